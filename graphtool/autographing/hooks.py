@@ -1,4 +1,4 @@
-"""Replace attributes of JAX's classes for as long as any converted call, in any thread, needs that."""
+"""Replace attributes of classes and modules for as long as any converted call, in any thread, needs that."""
 
 import contextlib
 import threading
@@ -7,9 +7,9 @@ from typing import Any
 
 
 class Hooks:
-    def __init__(self, replacements: Mapping[tuple[type, str], Any]) -> None:
+    def __init__(self, replacements: Mapping[tuple[Any, str], Any]) -> None:
         self._replacements = replacements
-        self.originals = {(owner, name): vars(owner).get(name) for owner, name in replacements}
+        self.originals: dict[tuple[Any, str], Any] = {}
         """None where the class has no such attribute of its own."""
         self._lock = threading.Lock()
         self._calls = 0
@@ -19,6 +19,7 @@ class Hooks:
         with self._lock:
             self._calls += 1
             if self._calls == 1:
+                self.originals = {(owner, name): vars(owner).get(name) for owner, name in self._replacements}
                 _set(self._replacements)
         try:
             yield
@@ -29,7 +30,7 @@ class Hooks:
                     _set(self.originals)
 
 
-def _set(attributes: Mapping[tuple[type, str], Any]) -> None:
+def _set(attributes: Mapping[tuple[Any, str], Any]) -> None:
     for (owner, name), value in attributes.items():
         if value is None:
             delattr(owner, name)

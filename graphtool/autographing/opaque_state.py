@@ -10,6 +10,7 @@ import gc
 import inspect
 import io
 import itertools
+import logging
 import mmap
 import operator
 import os
@@ -97,7 +98,7 @@ def watch_foreign_array(label: str, value: Any) -> Whole | None:
 
 def is_unreadable(value: Any) -> bool:
     """For what `watch` has no way to watch: whether it may change all the same."""
-    if any(value is each for each in _standard_streams()):
+    if is_standard_stream(value):
         return False
     return is_sealed(value) or (issubclass(type(value), Iterator) and package_of(type(value)) in ("builtins", "numpy"))
 
@@ -107,6 +108,7 @@ def process_state() -> list[Whole]:
     environment, folder, errors, digits = dict(os.environ), os.getcwd(), np.geterr(), decimal.getcontext().copy()
     # An import may add settings, which is no change.
     settings, thread = list(jax.config.values), threading.current_thread()
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
 
     def restore_environment() -> None:
         for name in os.environ.keys() - environment.keys():
@@ -125,6 +127,7 @@ def process_state() -> list[Whole]:
             lambda: decimal.setcontext(digits),
         ),
         Whole("JAX's configuration is changed", lambda: operator.itemgetter(*settings)(jax.config.values), None),
+        Whole("a logger's level is changed", lambda: [getattr(each, "level", 0) for each in loggers], None),
         Whole("an attribute of the thread is changed", lambda: _identities(vars(thread).values()), None),
     ]
 
@@ -144,9 +147,9 @@ def _array(change: str, value: Any) -> Whole:
     return Whole(change, lambda: (value.shape, hash(value.tobytes())), restore)
 
 
-def _standard_streams() -> tuple[Any, ...]:
+def is_standard_stream(value: object) -> bool:
     """Printing is allowed."""
-    return sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__
+    return any(value is each for each in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__))
 
 
 def _file(label: str, file: Any) -> Whole | None:
@@ -156,7 +159,7 @@ def _file(label: str, file: Any) -> Whole | None:
         except (OSError, ValueError):  # a pipe, or a text file that is being looped over
             return None
 
-    if any(file is each for each in _standard_streams()) or read() is None:
+    if is_standard_stream(file) or read() is None:
         return None
     return Whole(f"{label} is read or written", read, None)
 

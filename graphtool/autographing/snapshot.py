@@ -4,6 +4,7 @@ Assignments in the block's text are not enough to go by, since it may call a met
 """
 
 import inspect
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from types import CellType, FunctionType, ModuleType
@@ -21,6 +22,7 @@ from graphtool.autographing.opaque_state import (
     watch_attribute,
     watch_foreign_array,
 )
+from graphtool.autographing.outside import is_open_for_writing, unguarded_use
 from graphtool.autographing.usage import Usage
 from graphtool.autographing.variables import ATTRIBUTE, CELL, ITEM, MISSING, Variable, entries
 from graphtool.usercode.reach import Reach, names_in
@@ -87,10 +89,13 @@ class Snapshot:
             (label, each) for label, each, _ in found.values() if type(each) is FunctionType and reach.is_users(each)
         ]
         self._usage = Usage([type(root).__name__ for root in roots], functions)
-        self._unreadable = ""
+        self.unseen_change = ""
+        """What the block must not be run for, since nothing could stop it or tell afterwards what it did."""
+        self.open_files: list[Any] = []
         self.can_restore = True
         self.objects: dict[int, str] = {}
         own = [(label, value) for label, value, is_own in found.values() if is_own]
+        own += self._looked_up_modules()
         for label, value in own:
             self._add(label, value, self.own)
         shared = list(self._library_globals(own))
@@ -101,11 +106,21 @@ class Snapshot:
         for label, value, _ in (*found.values(), *reach.walk_named(shared)):
             self._add(label, value, self._libraries)
 
+    def _looked_up_modules(self) -> list[tuple[str, Any]]:
+        """Those that the block names in a string, as in `sys.modules["settings"]`."""
+        if self._usage.mentioned.isdisjoint(("modules", "import_module", "__import__")):
+            return []
+        return [(name, sys.modules[name]) for name in sorted(self._usage.strings) if name in sys.modules]
+
     def _add(self, label: str, value: Any, state: _State) -> None:
         if id(value) in self.objects:
             return
         self.objects[id(value)] = label
         kind = type(value)
+        if is_open_for_writing(value):
+            self.open_files.append(value)
+        if state is not self._libraries:
+            self._require_guarded(label, value)
         self._watch(label, value, state)
         if issubclass(kind, (dict, list, CellType)):
             state.add(value, CELL if kind is CellType else ITEM, label)
@@ -132,6 +147,10 @@ class Snapshot:
         elif state is self.own or not issubclass(kind, (type, dict, list, tuple)):
             self._libraries.add(value, ATTRIBUTE, label)
 
+    def _require_guarded(self, label: str, value: Any) -> None:
+        if (use := unguarded_use(label, value)) and self._usage.names(label) and not self._reach.is_users(value):
+            self.unseen_change = use
+
     def _watch(self, label: str, value: Any, state: _State) -> None:
         if type(value) in (dict, tuple, CellType, FunctionType):
             return
@@ -151,7 +170,7 @@ class Snapshot:
         elif self._usage.names(label) and (whole := watch_foreign_array(label, value)):
             state.wholes.append(whole)
         elif is_unreadable(value) and self._usage.names(label):
-            self._unreadable = f"{label}, a {type(value).__name__} whose changes cannot be seen, is used"
+            self.unseen_change = f"{label}, a {type(value).__name__} whose changes cannot be seen, is used"
 
     def _library_globals(self, own: Sequence[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         """The data that the block names in a library's module, and that the functions it names there work on."""
@@ -166,6 +185,7 @@ class Snapshot:
                 held = [(f"{label}.{name}", vars(value)[name]) for name in vars(value).keys() & self._usage.mentioned]
                 pending += held
                 for name, each in held:
+                    self._require_guarded(name, each)
                     if issubclass(type(each), type):
                         self._add(name, each, self.own)
             elif not is_standard(value) and package_of(value) not in _TRACING_LIBRARIES:
@@ -187,10 +207,6 @@ class Snapshot:
     @property
     def has_lasting_change(self) -> bool:
         return any(not whole.restore and whole.has_changed for whole in (*self.own.wholes, *self._standard.wholes))
-
-    def unseen_change(self) -> str:
-        """What the block must not be run for, since nothing could tell afterwards what it did."""
-        return "a file may be changed" if self._usage.changes_files else self._unreadable
 
     def refused_change(self) -> str:
         for whole in (*self.own.wholes, *self._standard.wholes, *self._libraries.wholes):

@@ -2,6 +2,7 @@
 
 import dis
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -10,7 +11,7 @@ from typing import Any
 import jax
 from jax.extend.core import jaxpr_as_fun
 
-from graphtool.autographing import common_form
+from graphtool.autographing import common_form, outside
 from graphtool.autographing.conversion import Conversion, current, innermost
 from graphtool.autographing.memory import Sharing, Writes
 from graphtool.autographing.snapshot import Snapshot
@@ -19,6 +20,7 @@ from graphtool.usercode.definitions import codes_in
 from graphtool.usercode.failures import Place
 
 _GROWING = ("append", "extend", "insert", "pop", "remove", "clear", "add", "appendleft", "popleft")
+_NO_RAISE = "Return a flag or a NaN, or use jax.experimental.checkify."
 
 
 @dataclass
@@ -58,19 +60,26 @@ def stage(
     `shared` is for the arrays in the forms. With `can_unroll` a refusal only means that the block is run as Python.
     """
     conversion, runs = current(), []
-    place, receivers = conversion.here(), conversion.receivers()
+    place, receivers, earlier_failure = conversion.here(), conversion.receivers(), conversion.failure
 
     def traced(arrays: list[Any], extra: Sequence[Any]) -> Sequence[Any]:
         given = iter(arrays)
         for array, sharing in zip(arrays, shared, strict=False):
             conversion.memories.record(array, sharing.memories, sharing.missed)
-        with holding({variable: common_form.filled(form, given) for variable, form in forms.items()}):
+        with (
+            holding({variable: common_form.filled(form, given) for variable, form in forms.items()}),
+            outside.closed_off(conversion, place, sys._getframe()),
+        ):
             snapshot = Snapshot(conversion.reach, [*roots, *receivers])
             conversion.under_condition.append(() if can_unroll else snapshot.objects)
             try:
-                if change := snapshot.unseen_change():
+                if change := snapshot.unseen_change:
                     raise conversion.refusal(f"{change} under a traced condition", "Move this out of the block.", place)
-                result = common_form.frozen(block(*extra))
+                with outside.unwritable(snapshot.open_files):
+                    result = common_form.frozen(block(*extra))
+                # The block may have caught a refusal.
+                if conversion.failure and conversion.failure is not earlier_failure:
+                    raise conversion.failure
                 if change := snapshot.refused_change():
                     hint = "Keep the values in an array of fixed size, or move this out of the block."
                     raise conversion.refusal(
@@ -82,7 +91,7 @@ def stage(
                     for each in (result, *map(common_form.frozen, values.values()))
                     for leaf in common_form.leaves(each)
                 ]
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 snapshot.restore_libraries()
                 raise conversion.fail(_under_condition(error, conversion, place)) from None
             finally:
@@ -99,7 +108,9 @@ def stage(
     return runs[0]
 
 
-def _under_condition(error: Exception, conversion: Conversion, place: Place) -> Exception:
+def _under_condition(error: Exception | SystemExit, conversion: Conversion, place: Place) -> Exception:
+    if isinstance(error, SystemExit):
+        return conversion.refusal("the program exits under a traced condition", _NO_RAISE, innermost(error), place)
     if isinstance(error, RecursionError):
         return conversion.refusal(
             "this recursion ends on a traced condition, so tracing it never ends", "Write it as a loop.", place
@@ -111,9 +122,7 @@ def _under_condition(error: Exception, conversion: Conversion, place: Place) -> 
     if not is_raised or not conversion.frames.is_users(innermost(error)[0]):
         return error
     problem = f"a raise of {type(error).__name__} stands under a traced condition, and a graph cannot raise"
-    return conversion.refusal(
-        problem, "Return a flag or a NaN, or use jax.experimental.checkify.", innermost(error), place
-    )
+    return conversion.refusal(problem, _NO_RAISE, innermost(error), place)
 
 
 def _growing(roots: Sequence[object], change: str) -> Iterator[Place]:

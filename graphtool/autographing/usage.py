@@ -1,6 +1,5 @@
 """Which of the things that a block can reach its code names, itself or through the functions that it names."""
 
-import dis
 import re
 from collections.abc import Iterable
 from types import FunctionType
@@ -9,21 +8,6 @@ from graphtool.usercode.definitions import codes_in
 from graphtool.usercode.reach import DEFAULTS, names_in
 
 _IMPLICIT = re.compile(r"__(?!init__|post_init__)\w+__")
-_WRITING_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
-_CHANGING_FILES = frozenset(
-    {
-        "write_text",
-        "write_bytes",
-        "unlink",
-        "mkdir",
-        "makedirs",
-        "rmdir",
-        "rmtree",
-        "savez",
-        "savetxt",
-        "tofile",
-    }
-)
 
 
 class Usage:
@@ -44,25 +28,7 @@ class Usage:
         name = _last_name(label)
         return name in self.mentioned or bool(_IMPLICIT.fullmatch(name))
 
-    @property
-    def changes_files(self) -> bool:
-        return any(map(_changes_files, self._used))
-
 
 def _last_name(label: str) -> str:
     names = re.findall(r"\w+", re.sub(r"\[.*?\]", "", label))
     return names[-1] if names else ""
-
-
-def _changes_files(function: FunctionType) -> bool:
-    names = names_in(function.__code__)
-    if "open" not in names:
-        return not _CHANGING_FILES.isdisjoint(names)
-    steps = [step for code in codes_in(function.__code__) for step in dis.get_instructions(code)]
-    lines = {step.positions.lineno for step in steps if step.positions and step.argval == "open"}
-    texts = [
-        step.argval
-        for step in steps
-        if step.positions and step.opname == "LOAD_CONST" and step.positions.lineno in lines
-    ]
-    return not _CHANGING_FILES.isdisjoint(names) or any(_WRITING_MODE.fullmatch(str(each)) for each in texts)

@@ -162,15 +162,15 @@ def test_converts(program, parts):
         ("s = tempfile.TemporaryFile()", "s.write(b'a')"),
         ("s = tempfile.NamedTemporaryFile()", "s.write(b'a')"),
         ("s = io.BytesIO(b'a')", "s.write(b'b'); s.seek(0)"),
-        ("pass", "open('leak', 'w').close()"),
-        ("pass", "pathlib.Path('leak').write_text('a')"),
+        ("pass", "sys.modules['installed'].rate = 2"),
+        ("import logging; logging.getLogger('leak')", "logging.getLogger('leak').setLevel(5)"),
     ],
 )
-def test_refuses_with_the_line(program, tmp_path, start, change):
+def test_refuses_with_the_line(program, start, change):
     with pytest.raises(GraphtoolError, match="under a traced condition") as raised:
         jax.eval_shape(graphtool.autograph(program(start, change, 1)), 1.0)
     assert ".py:20" in str(raised.value)
-    assert not (tmp_path / "leak").exists() and "leak" not in sys.argv
+    assert "leak" not in sys.argv
 
 
 def test_a_loop_over_such_state_is_unrolled():
