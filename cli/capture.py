@@ -17,7 +17,7 @@ from graphtool.errors import GraphtoolWarning, did_you_mean
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module's name, as for python -m.")
 @click.option("-o", "--output", "folder", default="captured", metavar="DIR", help="Save here (default captured).")
-@click.option("--stop-after", default="", metavar="GLOB", help="End the run once this function has been compiled.")
+@click.option("--stop-after", default="", metavar="GLOB", help="Interrupt the script once this is compiled.")
 @text_or_json_option
 @debug_option
 def capture(

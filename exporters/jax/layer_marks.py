@@ -9,7 +9,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import jax
@@ -20,6 +20,7 @@ from graphtool.usercode.frames import LAYERS_FILE, FrameMaker, read_layers, writ
 from graphtool.usercode.layers import CallTree, Meaning, new_number
 
 _MARK_FILE = f"{__file__}{LAYERS_FILE}"
+_MODULE_PATHS = "module paths"
 
 
 def file_of(code: CodeType) -> str:
@@ -27,16 +28,20 @@ def file_of(code: CodeType) -> str:
 
 
 @contextlib.contextmanager
-def recording(frames: FrameMaker, target: str) -> Iterator[None]:
+def recording(frames: FrameMaker, target: str, outermost: FrameType | None = None) -> Iterator[None]:
+    """Of what `outermost` calls, which by default is the frame that enters this context."""
     # Above this generator there are the context manager and then the caller.
-    tree = CallTree(frames, sys._getframe(2), target, _meaning)
+    tree = CallTree(frames, outermost or sys._getframe(2), target, _meaning)
+    feature = private.Feature(_MODULE_PATHS)
     marks: dict[int, Any] = {}
     checks_leaks = jax.check_tracer_leaks
 
-    def marked(traceback: Any) -> Any:
+    def marked(traceback: Any, frame: FrameType) -> Any:
+        if feature.is_lost:
+            return traceback  # with one hook out, the others would give wrong paths
         if checks_leaks.value:
             return traceback  # the tree holds frames, whose tracers would count as leaked
-        layers = tree.layers_at(sys._getframe(1))
+        layers = tree.layers_at(frame)
         if not layers:
             return traceback
         if layers[-1].number not in marks:
@@ -48,7 +53,10 @@ def recording(frames: FrameMaker, target: str) -> Iterator[None]:
         layers = read_layers([*_marks_in(traceback), *outer]) if outer else ()
         return private.joined(_mark(layers), _unmarked(traceback)) if layers else traceback
 
-    with private.tracebacks_changed_by(marked, inlined), private.lent_tracebacks_changed_by(_unmarked):
+    with (
+        private.tracebacks_changed_by(feature, marked, inlined),
+        private.lent_tracebacks_changed_by(feature, _unmarked),
+    ):
         yield
 
 
@@ -56,10 +64,11 @@ def recording(frames: FrameMaker, target: str) -> Iterator[None]:
 def shown_in_lowering() -> Iterator[None]:
     # The frames of gelu and softmax name their ops, as a library's do.
     activations = inspect.getfile(inspect.unwrap(jax.nn.gelu))
+    feature = private.Feature(_MODULE_PATHS)
     with (
-        private.files_shown_in_locations({_MARK_FILE: LAYERS_FILE, activations: activations}),
-        private.cached_lowerings_without_a_caller(),
-        private.lent_tracebacks_changed_by(_unmarked),
+        private.files_shown_in_locations(feature, {_MARK_FILE: LAYERS_FILE, activations: activations}),
+        private.cached_lowerings_without_a_caller(feature),
+        private.lent_tracebacks_changed_by(feature, _unmarked),
     ):
         yield
 
@@ -86,7 +95,7 @@ def _unmarked(traceback: Any) -> Any:
 def _meaning(code: CodeType) -> Meaning | None:
     if not private.is_jaxs(code):
         return None
-    if "pallas" in code.co_filename.rpartition("_src")[2]:
+    if private.is_of_kernels(code):
         # A kernel's locations are part of its payload, which must stay what JAX makes of it.
         return Meaning.SILENT
     if private.starts_a_jaxpr(code):

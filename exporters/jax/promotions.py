@@ -4,8 +4,7 @@ JAX inlines `x * y` and then keeps only the caller's traceback, but it keeps nam
 """
 
 import contextlib
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -23,16 +22,15 @@ def promotions_in_scope(scope: str) -> Iterator[None]:
     """Those of bf16 and f16 values."""
     has_marked = False
 
-    def convert(usual: Callable[..., Any], operand: Any, *arguments: Any, **options: Any) -> Any:
+    def scope_for(operand: Any, caller: FrameType) -> contextlib.AbstractContextManager[Any]:
         nonlocal has_marked
-        if str(getattr(operand, "dtype", "")) not in _NARROW or not _is_promoting(sys._getframe(1)):
-            return usual(operand, *arguments, **options)
+        if str(getattr(operand, "dtype", "")) not in _NARROW or not _is_promoting(caller):
+            return contextlib.nullcontext()
         has_marked = True
-        with jax.named_scope(scope):
-            return usual(operand, *arguments, **options)
+        return jax.named_scope(scope)
 
     try:
-        with private.conversions_made_by(convert):
+        with private.conversions_within(private.Feature("findings of upcasts"), scope_for):
             yield
     finally:
         if has_marked:
@@ -40,11 +38,11 @@ def promotions_in_scope(scope: str) -> Iterator[None]:
 
 
 def _is_promoting(frame: FrameType | None) -> bool:
-    """JAX and Flax both promote in a function of this name. A layer that was given a `dtype` casts there on purpose."""
+    """A layer that was given a `dtype` casts on purpose, though it does so in a function that promotes."""
     for _ in range(_MAX_FRAMES):
         if frame is None:
             break
-        if frame.f_code.co_name.startswith("promote_dtype"):
+        if private.is_promotion(frame.f_code):
             if private.is_jaxs(frame.f_code) or not frame.f_back:
                 return True
             layer = frame.f_back.f_locals.get("self")

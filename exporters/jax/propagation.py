@@ -56,6 +56,8 @@ def _compiled_with_tags(to_lower: Any, jaxpr: Any, options: TraceOptions, frames
     """The stage's module with tags for names, and the text of the propagated one. That is empty for one device."""
     if options.stage == "jaxpr":
         lowered, twin = tagging.with_equations_tagged(to_lower, jaxpr, options, frames)
+        if lowered is None:
+            return twin, ""
     else:
         lowered = tagging.with_operations_tagged(to_lower, options)
     # XLA has had its say once, or was not asked to compile.

@@ -18,7 +18,10 @@ from graphtool.usercode.trace_options import TraceOptions
 
 
 def with_equations_tagged(traced: Any, shown: Any, options: TraceOptions, frames: FrameMaker) -> tuple[Any, Module]:
-    """What `traced` lowers to, and the module of the jaxpr `shown`, which is its own or one that calls it."""
+    """What `traced` lowers to, and the module of the jaxpr `shown`, which is its own or one that calls it.
+
+    The first is None if the tags could not be put on.
+    """
     # Lowering drops dead results and copies the equation, but keeps its variables.
     numbers: dict[Any, int] = {}
     counter = itertools.count()
@@ -35,8 +38,10 @@ def with_equations_tagged(traced: Any, shown: Any, options: TraceOptions, frames
         return equation.replace(source_info=equation.source_info.replace(name_stack=stack))
 
     twin = convert_with_op_names(shown, new_tag, frames)
-    with layer_marks.shown_in_lowering(), private.equations_lowered_as(tagged):
-        return lowered_for(traced, options), twin
+    feature = private.Feature("propagated shardings")
+    with layer_marks.shown_in_lowering(), private.equations_lowered_as(feature, tagged):
+        lowered = lowered_for(traced, options)
+    return None if feature.is_lost else lowered, twin
 
 
 def with_operations_tagged(traced: Any, options: TraceOptions) -> Any:

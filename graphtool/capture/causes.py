@@ -13,14 +13,19 @@ _SHOWN = 3
 _MOST_COMPARED = 20
 _FIRST_STEP = re.compile(r"[^.\[ ]*")
 _UNKNOWN = "nothing that graphtool can see has changed; JAX's caches may have been cleared"
+UNSEEN = "the cause is not known, since graphtool could not see {}"
 
 
 class Circumstances(NamedTuple):
+    """None stands for what could not be seen."""
+
     function: "Fact | None"
-    arguments: Mapping[str, "Fact"]
+    arguments: Mapping[str, "Fact"] | None
+    inputs: Mapping[str, "Fact"]
+    """The arrays among the arguments, as the program has them."""
     placements: Mapping[str, "Fact"]
-    devices: Sequence[str]
-    settings: Mapping[str, str]
+    devices: Sequence[str] | None
+    settings: Mapping[str, str] | None
 
 
 class _Differences(NamedTuple):
@@ -39,11 +44,26 @@ def reason_for(new: Circumstances, earlier: Sequence[Circumstances]) -> str:
     # A setting may bear on nothing, so it is named only where nothing else is to blame.
     causes = nearest.called_with + (nearest.placements or nearest.devices) or nearest.settings
     more = [f"and {len(causes) - _SHOWN:,} more"] if len(causes) > _SHOWN else []
-    return "; ".join([*causes[:_SHOWN], *more]) or _UNKNOWN
+    if causes:
+        return "; ".join([*causes[:_SHOWN], *more])
+    unseen = dict.fromkeys(what for each in (new, *earlier) for what in _unseen_in(each))
+    return UNSEEN.format(" or ".join(unseen)) if unseen else _UNKNOWN
+
+
+def _unseen_in(circumstances: Circumstances) -> list[str]:
+    parts = {
+        "its static arguments": circumstances.arguments,
+        "its devices": circumstances.devices,
+        "JAX's settings": circumstances.settings,
+    }
+    return [what for what, part in parts.items() if part is None]
 
 
 def _differences(old: Circumstances, new: Circumstances) -> _Differences:
-    called_with = list(_of_arguments(old.arguments, new.arguments))
+    if old.arguments is None or new.arguments is None:
+        called_with = list(_of_arguments(old.inputs, new.inputs))
+    else:
+        called_with = list(_of_arguments(old.arguments, new.arguments))
     if old.function and new.function and old.function != new.function:
         kind = "lambda" if new.function.text == "<lambda>" else "function"
         called_with.insert(0, f"a new {kind}, made again since it was last compiled")
@@ -52,12 +72,15 @@ def _differences(old: Circumstances, new: Circumstances) -> _Differences:
         for name, fact in new.placements.items()
         if (before := old.placements.get(name, fact)) != fact
     ]
-    devices = [f"the device: {_devices(old.devices)} → {_devices(new.devices)}"] if old.devices != new.devices else []
-    settings = [
-        f"{key}: {old.settings[key]} → {value}"
-        for key, value in new.settings.items()
-        if old.settings.get(key, value) != value
-    ]
+    devices, settings = [], []
+    if old.devices and new.devices and old.devices != new.devices:
+        devices = [f"the device: {_devices(old.devices)} → {_devices(new.devices)}"]
+    if old.settings and new.settings:
+        settings = [
+            f"{key}: {old.settings[key]} → {value}"
+            for key, value in new.settings.items()
+            if old.settings.get(key, value) != value
+        ]
     return _Differences(called_with, placements, devices, settings)
 
 

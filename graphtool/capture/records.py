@@ -28,6 +28,10 @@ class Run:
     failure: tuple[str, str, str] | None = None
     """The script's error, with a hint and the traceback."""
     was_stopped: bool = False
+    children: list[tuple[int, float]] = field(default_factory=list)
+    """The id and the start time of each process that was interrupted along with the script."""
+    missed: int = 0
+    """How many programs JAX compiled that the hooks did not see."""
 
 
 def event(kind: str, *values: Any) -> str:
@@ -47,5 +51,7 @@ def replayed(events: Iterable[str]) -> Run:
         elif kind == "failed":
             run.failure = (values[0], values[1], values[2])
         elif kind == "stopped":
-            run.was_stopped = True
+            run.was_stopped, run.children = True, list(map(tuple, values[0]))
+        elif kind == "missed":
+            run.missed += 1
     return run

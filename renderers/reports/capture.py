@@ -24,7 +24,7 @@ def capture_json(run: Run) -> str:
 
 def capture_text(run: Run, folder: str) -> str:
     if not run.programs and not run.eager:
-        return "Nothing was compiled.\n"
+        return "Nothing was seen to be compiled.\n" if run.missed else "Nothing was compiled.\n"
     rows = [(("program", "compile", "file", "arguments"), ""), *_rows(run.programs)]
     if run.eager:
         names = [name for name, _ in Counter(name for name, _ in run.eager).most_common()]

@@ -123,10 +123,10 @@ def test_a_script_runs_as_python_runs_it(folder):
 def test_a_module_is_stopped_after_a_function(folder):
     write(
         "package/__main__.py",
-        "@jax.jit\ndef train(x):\n    return x * x\ntry:\n    train(1.0)\nfinally:\n    print('went on')",
+        "@jax.jit\ndef train(x):\n    return x * x\ntry:\n    train(1.0)\nfinally:\n    print('unwound')",
     )
     done = run("capture", "--stop-after", "tr*", "-m", "package")
-    assert "train.json" in done.stdout and not done.stderr
+    assert "train.json" in done.stdout and done.stderr == "unwound\n"
 
 
 @pytest.mark.slow

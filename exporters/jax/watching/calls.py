@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
@@ -11,25 +11,34 @@ from typing import Any
 import jax
 from jax.extend.core import Var
 
+from graphtool.exporters import private
 from graphtool.exporters.jax.watching.facts import Fact, facts_of, static_fact
 from graphtool.exporters.op_names import tidy_path
 from graphtool.usercode.frames import FrameMaker
+
+_ARGUMENTS = private.Feature("the arguments of jitted functions")
 
 
 @dataclass
 class Call:
     function: Fact
-    arguments: dict[str, Fact]
+    arguments: dict[str, Fact] | None
+    """None where they could not be read."""
     home: tuple[str, int, str] | None = None
     """Where the user's function is written, if a library's wrapper stands before it."""
     names: dict[Any, str] = field(default_factory=dict)
     """The user's own names for the inputs, by their variables, where a wrapper has flattened them."""
 
 
-def call_of(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], statics: tuple[Any, Any]
-) -> Call:
-    numbers, names = statics
+def call_of(jit: private.JitCall) -> Call:
+    call = Call(static_fact(jit.function), None)
+    with _ARGUMENTS:
+        call.arguments = _arguments_of(jit)
+    return call
+
+
+def _arguments_of(jit: private.JitCall) -> dict[str, Fact]:
+    function, args, kwargs, numbers, names, _ = jit
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
@@ -43,11 +52,11 @@ def call_of(
     given += [(name, value, name in names) for name, value in kwargs.items()]
     facts: dict[str, Fact] = {}
     for name, value, is_static in given:
-        facts |= {name: static_fact(value)} if is_static else dict(facts_of(name, value, lambda _: True))
+        facts |= {name: static_fact(value)} if is_static else dict(facts_of(name, value, lambda leaf: True))
     for each in parameters:
         if each.default is not each.empty and each.name not in kwargs and each.name not in named[: len(args)]:
             facts[each.name] = Fact(f"{static_fact(each.default).text} (by default)", is_default=True)
-    return Call(static_fact(function), facts)
+    return facts
 
 
 @contextlib.contextmanager
@@ -61,11 +70,11 @@ def seeing_through_wrapper(call: Call, function: Any, frames: FrameMaker) -> Ite
     name = getattr(function, "__name__", "")
 
     def on_call(frame: FrameType, event: str, _: object) -> None:
-        if event == "call" and frame.f_code.co_name == name and frames.is_users(frame.f_code.co_filename):
-            sys.setprofile(None)
-            # Whatever a tree of the user's does when it is flattened must not stop their program.
-            with contextlib.suppress(Exception):
-                _read_arguments(call, frame)
+        if event == "call" and frame.f_code.co_name == name:
+            with _ARGUMENTS:
+                if frames.is_users(frame.f_code.co_filename):
+                    sys.setprofile(None)
+                    _read_arguments(call, frame)
 
     sys.setprofile(on_call)
     try:

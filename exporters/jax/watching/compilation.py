@@ -21,7 +21,7 @@ from graphtool.usercode.frames import FrameMaker
 _SOURCE = re.compile(r".* at (.*):(\d+)", re.S)
 
 
-@dataclass
+@dataclass(eq=False)
 class Compilation:
     name: str
     program: Any
@@ -50,7 +50,7 @@ class Compilation:
         frame = self.frames.frame(file, 0)
         return frame is not None and frame.package != "jax"
 
-    @property
+    @cached_property
     def is_eager(self) -> bool:
         """One call of `jax.numpy` or the like, outside any `jit`."""
         # A derivative's rule lends its op the traceback of the user's.
@@ -61,7 +61,7 @@ class Compilation:
         equations = self._jaxpr.eqns
         return len(equations) == 1 and equations[0].primitive.name == self.name and not list(subjaxprs(self._jaxpr))
 
-    @property
+    @cached_property
     def title(self) -> str:
         """`pmap` compiles a function of its own around the user's."""
         own = _SOURCE.fullmatch(self._jaxpr.debug_info.func_src_info or "")
@@ -79,15 +79,20 @@ class Compilation:
             for i, (each, name) in enumerate(zip(variables, names, strict=True))
         ]
 
-    @property
-    def arguments(self) -> dict[str, Fact]:
-        if self.call:
-            return self.call.arguments
+    @cached_property
+    def inputs(self) -> dict[str, Fact]:
         return {name: array_fact(each.aval) for name, each in zip(self.input_names, self._jaxpr.invars, strict=True)}
 
-    @property
+    @cached_property
     def placements(self) -> dict[str, Fact]:
         return dict(zip(self.input_names, map(placement_fact, self.shardings), strict=False))
+
+    def release(self) -> None:
+        """Only what has been asked already can be asked afterwards.
+
+        JAX frees a function's executable, and the arrays that it closes over, once nothing holds its jaxpr.
+        """
+        self.program = None
 
     def module(self) -> Module:
         inputs = [

@@ -5,10 +5,8 @@ A call that hits JAX's cache never comes here, so the program runs at its own sp
 
 import contextlib
 import threading
-import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import jax
 from jax.extend import source_info_util
@@ -21,76 +19,65 @@ from graphtool.exporters.jax.watching.facts import device_text
 from graphtool.exporters.op_names import phase_of
 from graphtool.usercode.frames import OWN_FOLDERS, FrameMaker
 
-Listener = Callable[[Compilation, list[str], dict[str, str]], AbstractContextManager[None]]
-"""It is given the program, its devices and JAX's settings, and is left when the compiler is done."""
+
+class Listener(Protocol):
+    def compiling(
+        self, compilation: Compilation, devices: list[str] | None, settings: dict[str, str] | None
+    ) -> contextlib.AbstractContextManager[None]:
+        """It is left when the compiler is done. None stands for what could not be seen."""
+
+    def missed(self) -> None:
+        """JAX has compiled a program that could not be seen at all."""
 
 
 def watch(frames: FrameMaker, listener: Listener) -> None:
-    for folder in OWN_FOLDERS:
-        source_info_util.register_exclusion(folder)
-    hooks = _Hooks(frames, listener)
-    private.wrap_steps_of_jit(hooks.trace, hooks.lower, hooks.finish, hooks.compile)
+    with private.Feature("the lines that JAX gives to ops"):
+        for folder in OWN_FOLDERS:
+            source_info_util.register_exclusion(folder)
+    private.watch_jit(_Watcher(frames, listener))
 
 
-class _Hooks:
+class _Watcher:
     def __init__(self, frames: FrameMaker, listener: Listener) -> None:
         self._frames, self._listener = frames, listener
-        self._calls: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
-        self._lowered: weakref.WeakKeyDictionary[Any, Compilation] = weakref.WeakKeyDictionary()
         self._thread = threading.local()
         # Recording layers changes JAX for all threads.
         self._recording = threading.Lock()
 
-    def trace(self, usual: Callable[..., Any], function: Any, jit: Any, *rest: Any) -> Any:
+    @contextlib.contextmanager
+    def tracing(self, jit: private.JitCall) -> Iterator[Call | None]:
         if getattr(self._thread, "is_tracing", False):
-            return usual(function, jit, *rest)
-        call = None
-        with contextlib.suppress(Exception):
-            call = call_of(function, rest[-2], rest[-1], (jit.static_argnums, jit.static_argnames))
-        self._thread.is_tracing = True
-        is_recording = self._recording.acquire(blocking=False)
-        try:
-            with (
-                layer_marks.recording(self._frames, getattr(function, "__name__", ""))
-                if is_recording
-                else contextlib.nullcontext(),
-                seeing_through_wrapper(call, function, self._frames) if call else contextlib.nullcontext(),
-            ):
-                traced = usual(function, jit, *rest)
-        finally:
-            self._thread.is_tracing = False
-            if is_recording:
-                self._recording.release()
-        if call:
-            self._calls[traced.params["jaxpr"]] = call
-        return traced
+            yield None
+            return
+        call = call_of(jit)
+        with contextlib.ExitStack() as stack:
+            self._thread.is_tracing = True
+            stack.callback(setattr, self._thread, "is_tracing", False)
+            if self._recording.acquire(blocking=False):
+                stack.callback(self._recording.release)
+                name = getattr(jit.function, "__name__", "")
+                stack.enter_context(layer_marks.recording(self._frames, name, jit.caller))
+            stack.enter_context(seeing_through_wrapper(call, jit.function, self._frames))
+            yield call
 
-    def lower(self, usual: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        lowered = usual(*args, **kwargs)
-        program, _, name, shardings, result_shardings, _, _, donated = args
-        call = self._calls.get(program)
-        phase = "" if call else _phase()
-        self._lowered[lowered] = Compilation(
-            name, program, shardings, result_shardings, donated, call, phase, self._frames
-        )
-        return lowered
+    def lowered(self, lowering: private.Lowering, call: Call | None) -> Compilation:
+        return Compilation(*lowering, call, "" if call else _phase(), self._frames)
 
-    def finish(self, usual: Callable[..., Any], lowered: Any, *args: Any, **kwargs: Any) -> Any:
-        """It may find the executable in JAX's cache, and not compile."""
-        self._thread.compilation = self._lowered.get(lowered)
-        try:
-            return usual(lowered, *args, **kwargs)
-        finally:
-            self._thread.compilation = None
+    def compiling(
+        self, compilation: Compilation, devices: Sequence[Any] | None
+    ) -> contextlib.AbstractContextManager[None]:
+        names = None if devices is None else list(map(device_text, devices))
+        return self._listener.compiling(compilation, names, _settings())
 
-    def compile(self, usual: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        if not (compilation := getattr(self._thread, "compilation", None)):
-            return usual(*args, **kwargs)
-        devices = list(map(device_text, args[2].flat))
+    def missed(self) -> None:
+        self._listener.missed()
+
+
+def _settings() -> dict[str, str] | None:
+    with private.Feature("JAX's settings"):
         settings = {name: repr(value) for name, value in jax.config.values.items()}
-        settings["the mesh"] = str(dict(jax.sharding.get_abstract_mesh().shape))
-        with self._listener(compilation, devices, settings):
-            return usual(*args, **kwargs)
+        return settings | {"the mesh": str(dict(jax.sharding.get_abstract_mesh().shape))}
+    return None
 
 
 def _phase() -> str:

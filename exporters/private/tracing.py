@@ -1,0 +1,130 @@
+"""Tracebacks and name stacks, and the hooks that are on while JAX traces."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from graphtool.exporters.private import frames
+from graphtool.exporters.private.features import Feature
+from graphtool.exporters.private.hooks import HookedCall, HookSteps, hooked
+from graphtool.exporters.private.names import lookup
+
+_SOURCE_INFO = "jax._src.source_info_util"
+_SOURCE_LINES = Feature("source lines")
+_SCOPES = Feature("named scopes and the phases of a derivative")
+
+
+def raw_frames(traceback: Any) -> tuple[list[CodeType], list[int]]:
+    """Code objects and instruction offsets, innermost first: far cheaper than `traceback.frames`."""
+    with _SOURCE_LINES:
+        # A frame with no line would be shown with a wrong one.
+        lookup("jaxlib._jax", "Traceback code_addr2line")
+        codes, offsets = lookup("jaxlib._jax", "Traceback raw_frames")(traceback)
+        return codes, offsets
+    return [], []
+
+
+def line_of(code: CodeType, offset: int) -> int:
+    with _SOURCE_LINES:
+        return int(lookup("jaxlib._jax", "Traceback code_addr2line")(code, offset))
+    return 0
+
+
+def joined(inner: Any, outer: Any) -> Any:
+    return lookup("jaxlib._jax", "Traceback __add__")(inner, outer) if inner and outer else inner or outer
+
+
+def traceback_of(function: Callable[[Any], Any]) -> Any:
+    """That of `function` alone, which is handed what takes one."""
+    with lookup("jaxlib._jax", "TracebackScope")():
+        return function(lookup("jaxlib._jax", "Traceback get_traceback"))
+
+
+def tracebacks_ending_here() -> contextlib.AbstractContextManager[Any]:
+    with _SOURCE_LINES:
+        return lookup("jaxlib._jax", "TracebackScope")()  # type: ignore[no-any-return]
+    return contextlib.nullcontext()
+
+
+def called_from(source_info: Any, caller: Any) -> Any:
+    """An equation's scopes and stack, which are relative to its jaxpr, once that is inlined at `caller`."""
+    traceback = source_info.traceback
+    with _SOURCE_LINES:
+        traceback = joined(traceback, caller.traceback)
+    return source_info.replace(name_stack=caller.name_stack + source_info.name_stack, traceback=traceback)
+
+
+def name_stack_entries(name_stack: Any) -> list[tuple[str, bool]]:
+    """Each entry's name, and whether it is a transformation rather than a named scope."""
+    with _SCOPES:
+        transform = lookup(_SOURCE_INFO, "Transform")
+        return [(entry.name, isinstance(entry, transform)) for entry in name_stack.stack]
+    return []
+
+
+def _lent_traceback() -> Any:
+    """The one that a rule has set for the ops that it makes, if any."""
+    return lookup(_SOURCE_INFO, "_source_info_context").context.traceback
+
+
+@contextlib.contextmanager
+def tracebacks_changed_by(
+    feature: Feature, new: Callable[[Any, FrameType], Any], inlined: Callable[[Any, Any], Any]
+) -> Iterator[None]:
+    """`new` gets each traceback that JAX takes, and the frame that takes it.
+
+    A derivative inlines a checkpoint's forward half and functions with custom rules, whose ops forget their caller.
+    `inlined` gets both tracebacks.
+    """
+
+    def current(call: HookedCall) -> HookSteps:
+        source_info = yield
+        if not _lent_traceback():
+            source_info.traceback = new(source_info.traceback, call.caller)
+
+    def user_context(call: HookedCall) -> HookSteps:
+        rule = call.caller.f_back
+        assert rule
+        if frames.differentiates_a_checkpoint(rule.f_code) or (_lent_traceback() and frames.is_in_custom_call(rule)):
+            call["traceback"] = inlined(call["traceback"], lookup(_SOURCE_INFO).current().traceback)
+        yield
+
+    with Feature("the modules around a checkpoint"):
+        frames.require_frames_of_checkpoints()
+    with hooked(feature, _SOURCE_INFO, "current", current), hooked(feature, _SOURCE_INFO, "user_context", user_context):
+        yield
+
+
+@contextlib.contextmanager
+def lent_tracebacks_changed_by(feature: Feature, change: Callable[[Any], Any]) -> Iterator[None]:
+    """A body that a rule traces gives all its ops the traceback of the rule's equation, and may then be cached."""
+
+    def reset_name_stack(call: HookedCall) -> HookSteps:
+        yield
+        lent = _lent_traceback()
+        if lent and (frames.is_in_custom_call(call.caller) or frames.is_in_jit(call.caller)):
+            return user_context(change(lent), name_stack=lookup(_SOURCE_INFO, "NameStack")())
+        return None
+
+    with feature:
+        frames.require_frames_of_bodies()
+        user_context = lookup(_SOURCE_INFO, "UserContextManager")
+    with hooked(feature, _SOURCE_INFO, "reset_name_stack", reset_name_stack):
+        yield
+
+
+@contextlib.contextmanager
+def conversions_within(
+    feature: Feature, context: Callable[[Any, FrameType], contextlib.AbstractContextManager[Any]]
+) -> Iterator[None]:
+    """Each change of element type is traced in a context, made from its operand and the frame that asks for it."""
+
+    def convert(call: HookedCall) -> HookSteps:
+        with context(call["operand"], call.caller):
+            yield
+
+    with feature:
+        frames.require_frames_of_promotion()
+    with hooked(feature, "jax._src.lax.lax", "_convert_element_type", convert):
+        yield
