@@ -40,7 +40,9 @@ def edited(params, momentum, tokens, labels):
 PARSE = "from jaxlib._hlo import *; module = hlo_module_from_text(open({path!r}).read())"
 XLA_DOT = (
     PARSE
-    + "; import pygraphviz; pygraphviz.AGraph(string=hlo_module_to_dot_graph(module)).draw(format='svg', prog='dot')"
+    + "; import os, pathlib; from graphtool.renderers.picture.engine import program"
+    + "; pathlib.Path('xla.dot').write_text(hlo_module_to_dot_graph(module))"
+    + "; os.execl(program(), 'dot', '-Tsvg', 'xla.dot')"
 )
 
 Command = Sequence[str]

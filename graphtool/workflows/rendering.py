@@ -51,8 +51,6 @@ class Renderer:
         return rendered
 
     def picture(self, module: Module) -> "Picture":
-        if self._graphviz:
-            self._graphviz.load()
         from graphtool.renderers.picture.picture import Picture
 
         return Picture(module, self._options.view, self._options.style, self._graphviz)

@@ -1,1 +1,1 @@
-"""Pictures of a view. Graphviz lays every one out; it also paints PNG and PDF, and we write the SVG."""
+"""Pictures of a view. Graphviz lays every one out, we write the SVG, and Typst turns that into PNG and PDF."""

@@ -26,7 +26,7 @@ def to_blank_dot(view: View, style: Style, title_widths: Mapping[str, float], va
     return _BlankWriter(view, style, title_widths, variant).source()
 
 
-def paint(look: Look, style: Style) -> Attributes:
+def _paint(look: Look, style: Style) -> Attributes:
     return {
         "fillcolor": style.colour(look.fill),
         "color": style.colour(look.line),
@@ -35,19 +35,19 @@ def paint(look: Look, style: Style) -> Attributes:
     }
 
 
-def stroke(edge: Edge, style: Style) -> Attributes:
+def _stroke(edge: Edge, style: Style) -> Attributes:
     look = looks.edge_look(edge.kind)
     return {"color": style.colour(look.line)} | ({"style": look.dashes} if look.dashes else {})
 
 
-def ends(edge: Edge) -> tuple[str, str, Attributes]:
+def _ends(edge: Edge) -> tuple[str, str, Attributes]:
     """An edge back is laid out forwards, with its arrow at the start, so that it leaves the ranks as they are."""
     if edge.kind == EdgeKind.BACK:
         return edge.target, edge.source, {"dir": "back"}
     return edge.source, edge.target, {}
 
 
-def new_graph(style: Style, **attributes: str) -> graphviz.Digraph:
+def _new_graph(style: Style, **attributes: str) -> graphviz.Digraph:
     return graphviz.Digraph(
         graph_attr={"fontname": looks.FONT, "bgcolor": style.colour("page"), "pad": "0.2", **attributes},
         node_attr={"fontname": looks.FONT, "shape": "box", "margin": "0.12,0.05", "height": "0.3"},
@@ -74,7 +74,7 @@ class _Writer:
         return str(self.weights[self.holder.get(edge.source, "") != self.holder.get(edge.target)])
 
     def source(self) -> str:
-        graph = new_graph(
+        graph = _new_graph(
             self.style,
             rankdir="LR" if self.style.direction == "right" else "TB",
             newrank="true",
@@ -85,7 +85,7 @@ class _Writer:
         )
         self.add_parts(graph, self.view.parts, "page")
         for number, edge in list(enumerate(self.view.edges))[:: self.order]:
-            tail, head, direction = ends(edge)
+            tail, head, direction = _ends(edge)
             clusters = {"ltail": edge.source_cluster, "lhead": edge.target_cluster}
             attributes = {key: f"cluster_{name}" for key, name in clusters.items() if name}
             attributes |= {"weight": self.weight(edge)} | ({"minlen": "2"} if attributes else {})
@@ -109,15 +109,15 @@ class _Writer:
 
     def box(self, box: Box) -> Attributes:
         label = markup.html_label(box.lettered_lines, looks.BOX_POINTS, self.style, box.is_dead)
-        return {"label": label, "tooltip": markup.dot_tooltip(box.tooltip), **paint(looks.box_look(box), self.style)}
+        return {"label": label, "tooltip": markup.dot_tooltip(box.tooltip), **_paint(looks.box_look(box), self.style)}
 
     def cluster(self, cluster: Cluster, look: Look) -> Attributes:
         label = markup.html_label((cluster.lettered_title,), looks.TITLE_POINTS, self.style)
-        return {"label": label, "tooltip": markup.dot_tooltip(cluster.tooltip), **paint(look, self.style)}
+        return {"label": label, "tooltip": markup.dot_tooltip(cluster.tooltip), **_paint(look, self.style)}
 
     def edge(self, number: int, edge: Edge) -> Attributes:
         label = markup.html_label(((Span(f" {edge.text}", Emphasis.FAINT),),), looks.EDGE_POINTS, self.style)
-        return stroke(edge, self.style) | ({"label": label} if edge.text else {})
+        return _stroke(edge, self.style) | ({"label": label} if edge.text else {})
 
     def caption(self) -> Attributes:
         lines = tuple(self.view.footer())

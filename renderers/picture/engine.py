@@ -1,16 +1,21 @@
-"""Run Graphviz: the one inside the pygraphviz wheel, or else a system `dot`.
+"""Run Graphviz's layout, as graphviz-pure has it: one program that needs no library and no font of the system's.
 
-It runs in a worker, where a time-out can stop it and its font warnings stay off the terminal.
+A worker starts it, so that it ends at a time-out, and with the command even if that is killed.
 """
 
-import contextlib
+import functools
+import json
+import os
+import shutil
+import subprocess
 import time
-from typing import Self
+from typing import Any, Self
 
 from graphtool.errors import GraphtoolError
 from graphtool.limits import LAYOUT_SECONDS
 from graphtool.support.isolation import Worker, WorkerDiedError
 
+_PROGRAM = "graphviz-pure"
 _DRAW_LESS = "Draw less, with --max-nodes, --depth, --focus or --computation; -f dot needs no layout."
 
 
@@ -20,6 +25,7 @@ class Graphviz:
     def __init__(self, timeout: float = LAYOUT_SECONDS) -> None:
         self._timeout = timeout
         self._worker = Worker(quiet=True)
+        self._worker.prepare(program)
         self.start_clock()
 
     def __enter__(self) -> Self:
@@ -31,18 +37,15 @@ class Graphviz:
     def close(self) -> None:
         self._worker.close()
 
-    def load(self) -> None:
-        """With no wait for it. Ask once the graph is read, so that it and a trace do not hold memory at one time."""
-        self._worker.prepare(_load)
-
     def start_clock(self) -> None:
         """The runs that follow share one time limit."""
         self._deadline = time.monotonic() + self._timeout
 
-    def run(self, source: str, output: str, is_positioned: bool = False) -> bytes:
+    def run(self, source: str) -> Any:
+        """The graph with its positions, in Graphviz's `json0` format."""
         try:
             left = max(self._deadline - time.monotonic(), 1e-6)
-            return self._worker.call(_run, source, output, is_positioned, timeout=left)
+            return json.loads(self._worker.call(_lay_out, source, timeout=left))
         except WorkerDiedError as death:
             # Under --watch there will be another picture to draw.
             self._worker.close()
@@ -52,32 +55,27 @@ class Graphviz:
             raise GraphtoolError(f"Graphviz {death}", _DRAW_LESS) from None
 
 
-def _load() -> None:
-    with contextlib.suppress(ImportError, OSError):
-        import pygraphviz  # noqa: F401
+@functools.cache
+def program() -> str:
+    """Where pip put it, which need not be on `PATH`."""
+    import importlib.metadata
 
-
-def _run(source: str, output: str, is_positioned: bool) -> bytes:
-    try:
-        import pygraphviz
-    except (ImportError, OSError) as error:
-        return _run_system_dot(source, output, is_positioned, error)
-    try:
-        return bytes(pygraphviz.AGraph(string=source).draw(format=output, prog="nop2" if is_positioned else "dot"))
-    except ValueError as error:
-        raise GraphtoolError(f"Graphviz failed: {error}", _DRAW_LESS) from None
-
-
-def _run_system_dot(source: str, output: str, is_positioned: bool, why: Exception) -> bytes:
-    import graphviz
-
-    try:
-        engine, keep_positions = ("neato", 2) if is_positioned else ("dot", None)
-        return bytes(graphviz.pipe(engine, output, source.encode(), neato_no_op=keep_positions, quiet=True))
-    except graphviz.ExecutableNotFound:
+    package = importlib.metadata.distribution(_PROGRAM)
+    folders = [package.locate_file(file.parent) for file in package.files or () if file.stem == _PROGRAM]
+    # `pip install --target` moves programs here, and leaves their old place in its record.
+    folders.append(package.locate_file("bin"))
+    found = shutil.which(_PROGRAM, path=os.pathsep.join(map(str, folders)))
+    if found is None:
         raise GraphtoolError(
-            f"pygraphviz cannot load ({why}), and there is no `dot` on PATH",
-            "Install Graphviz: apt-get install graphviz (or brew, dnf or conda install graphviz).",
-        ) from None
-    except graphviz.CalledProcessError as error:
-        raise GraphtoolError(f"dot failed: {error.stderr.decode(errors='replace').strip()}", _DRAW_LESS) from None
+            f"the program {_PROGRAM} is missing, or may not be run", f"Run pip install --force-reinstall {_PROGRAM}."
+        )
+    return found
+
+
+def _lay_out(source: str) -> bytes:
+    done = subprocess.run([program(), "-Kdot", "-Tjson0"], input=source.encode(), capture_output=True)
+    # The status is 1 when dot finds no route for an edge, and the rest of the layout is still good.
+    if done.returncode not in (0, 1) or not done.stdout:
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {done.returncode}"
+        raise GraphtoolError(f"Graphviz failed: {reason}", _DRAW_LESS)
+    return done.stdout

@@ -1,7 +1,6 @@
 """Lay a view out, and put each title where no edge crosses it. Points, with y growing upwards as in Graphviz."""
 
 import itertools
-import json
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -126,7 +125,7 @@ def _lay_out_sheet(view: View, style: Style, graphviz: Graphviz, is_only: bool) 
     reserved = dict(widths)
 
     def attempt(variant: int) -> Layout:
-        return _read(json.loads(graphviz.run(to_blank_dot(view, style, reserved, variant), "json0")), view)
+        return _read(graphviz.run(to_blank_dot(view, style, reserved, variant)), view)
 
     # dot stops at the first decent order that it finds, and a small graph is quick to try several ways.
     variants = min(VARIANTS, _EDGES_TO_TRY // (len(view.edges) + 1)) if is_only else 1

@@ -20,12 +20,12 @@ def dot_tooltip(text: str) -> str:
     return dot_text(text).replace("\\", "\\\\").replace("\n", "&#10;")
 
 
-def html_label(lines: tuple[Line, ...], points: float, style: Style, is_faded: bool = False, scale: float = 1) -> str:
+def html_label(lines: tuple[Line, ...], points: float, style: Style, is_faded: bool = False) -> str:
     def span(text: str, emphasis: Emphasis, size: float) -> str:
         body = dot_text(text) or " "
         body = f"<b>{body}</b>" if emphasis == Emphasis.STRONG else body
         colour = style.colour(text_colour(emphasis, is_faded))
-        return f'<font color="{colour}" point-size="{text_points(emphasis, size) * scale:.3g}">{body}</font>'
+        return f'<font color="{colour}" point-size="{text_points(emphasis, size):.3g}">{body}</font>'
 
     # As `measure.box_size` has it, only the first line is large.
     sized = [(line, min(points, SMALL_POINTS) if number else points) for number, line in enumerate(lines)]

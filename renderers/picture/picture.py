@@ -7,15 +7,15 @@ from graphtool.analysis.program import Program
 from graphtool.figure.choice import figure_or_view
 from graphtool.ir import Module
 from graphtool.limits import PAGE_POINTS
+from graphtool.renderers.picture import painted
 from graphtool.renderers.picture.digest import Stamp, digest_of, graph_digest, stamped
 from graphtool.renderers.picture.dot import to_dot
 from graphtool.renderers.picture.engine import Graphviz
 from graphtool.renderers.picture.layout import Layout, lay_out
 from graphtool.renderers.picture.mermaid import to_mermaid
-from graphtool.renderers.picture.painted import paint
 from graphtool.renderers.picture.panels.page import lay_out_figure
 from graphtool.renderers.picture.style import Style
-from graphtool.renderers.picture.svg import to_svg
+from graphtool.renderers.picture.svg import needs_other_fonts, to_svg
 from graphtool.support.version import VERSION
 from graphtool.view.build import build_view
 from graphtool.view.model import View, ViewOptions
@@ -74,5 +74,6 @@ class Picture:
         view, layout = self._laid_out
         if format_ == "svg":
             return to_svg(view, layout, self._style).encode()
-        assert self._graphviz
-        return paint(view, layout, self._style, format_, self._graphviz)
+        svg = to_svg(view, layout, self._style, painted.FONT)
+        size = layout.page.width, layout.page.height
+        return painted.paint(svg, format_, size, self._style.colour("page"), needs_other_fonts(svg))

@@ -3,6 +3,7 @@
 Colours are attributes, which every program reads. The `auto` theme adds a style sheet that browsers apply in the dark.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from graphtool.ir.syntax import printable
@@ -10,17 +11,24 @@ from graphtool.renderers.picture import style as looks
 from graphtool.renderers.picture import trimmings
 from graphtool.renderers.picture.layout import Layout, Point, Rectangle, Route
 from graphtool.renderers.picture.markup import xml_text
-from graphtool.renderers.picture.measure import LINE_HEIGHT
+from graphtool.renderers.picture.measure import LINE_HEIGHT, line_width
 from graphtool.renderers.picture.style import COLOURS, Look, Style
 from graphtool.view.model import Box, Cluster, Edge, Emphasis, Line, Span, View
 
 _DASHES = {"dashed": "4 3", "dotted": "1 3"}
 # From the middle of a line of text down to its baseline.
 _BASELINE = 0.35
+# Fonts with Helvetica's widths have Latin, Greek, Cyrillic and our own symbols. These are words in anything else.
+_RARE = r"[^\x00-\u052f\u1e00-\u1fff…→−█]"
+_RARE_WORDS = re.compile(f"({_RARE}+(?: +{_RARE}+)*)")
 
 
-def to_svg(view: View, layout: Layout, style: Style) -> str:
-    return _Writer(layout, style).document(view)
+def to_svg(view: View, layout: Layout, style: Style, font: str = looks.FONT_STACK) -> str:
+    return _Writer(layout, style).document(view, font)
+
+
+def needs_other_fonts(text: str) -> bool:
+    return _RARE_WORDS.search(text) is not None
 
 
 def _number(value: float) -> str:
@@ -34,7 +42,7 @@ class _Writer:
         self.used: set[tuple[str, str]] = set()
         self.titles: list[str] = []
 
-    def document(self, view: View) -> str:
+    def document(self, view: View, font: str) -> str:
         page = self.layout.page
         body = [self.rectangle(page, Look("page", ""), radius=0), *self.clusters(view.parts, "page")]
         body += [self.edge(edge, route) for edge, route in zip(view.edges, self.layout.routes, strict=True)]
@@ -44,7 +52,7 @@ class _Writer:
         width, height = _number(page.width), _number(page.height)
         head = (
             f'<svg xmlns="http://www.w3.org/2000/svg" class="graphtool-{self.style.theme}" width="{width}pt" '
-            f'height="{height}pt" viewBox="0 0 {width} {height}" font-family="{looks.FONT_STACK}" '
+            f'height="{height}pt" viewBox="0 0 {width} {height}" font-family="{font}" '
             f'role="img" aria-label="{xml_text(printable(view.title))}">'
         )
         return "\n".join([head, *self.dark_rules(), *body, "</svg>\n"])
@@ -75,13 +83,22 @@ class _Writer:
         return f'<rect x="{x}" y="{y}" {size} {self.paint(look.fill, look.line)}{self.pen(look)}/>'
 
     def text(self, line: Line, at: Point, points: float, is_centred: bool = False, is_faded: bool = False) -> str:
+        x, y = self.point((at[0], at[1] - points * _BASELINE))
+        anchor = ' text-anchor="middle"' if is_centred else ""
+        position = ""
+        if any(needs_other_fonts(span.text) for span in line):
+            # For one missing letter, Typst sets the whole line in another font, which may not fit its box. A span with
+            # a position is set on its own. It would be centred on its own too, so the line is placed by its left end.
+            line = tuple(Span(part, emphasis) for text, emphasis in line for part in _RARE_WORDS.split(text) if part)
+            position = f' y="{y}"'
+            if is_centred:
+                x, _ = self.point((at[0] - line_width(line, points) / 2, 0))
+                anchor = ""
         spans = []
         for text, emphasis in line:
             weight = ' font-weight="bold"' if emphasis == Emphasis.STRONG else ""
             colour, size = looks.text_colour(emphasis, is_faded), looks.text_points(emphasis, points)
-            spans.append(f'<tspan {self.paint(colour)} font-size="{size:g}"{weight}>{xml_text(text)}</tspan>')
-        x, y = self.point((at[0], at[1] - points * _BASELINE))
-        anchor = ' text-anchor="middle"' if is_centred else ""
+            spans.append(f'<tspan{position} {self.paint(colour)} font-size="{size:g}"{weight}>{xml_text(text)}</tspan>')
         return f'<text x="{x}" y="{y}"{anchor} xml:space="preserve">{"".join(spans)}</text>'
 
     def clusters(self, parts: Sequence[Box | Cluster], outer_fill: str) -> Iterator[str]:

@@ -12,7 +12,7 @@ from multiprocessing.reduction import recv_handle
 
 from graphtool.support import isolation
 
-PRELOADED = ["graphtool.exporters.jax.export", "graphtool.exporters.python.target", "pygraphviz"]
+PRELOADED = ["graphtool.exporters.jax.export", "graphtool.exporters.python.target"]
 
 
 def become_worker(streams, arguments, environment, folder):

@@ -4,7 +4,6 @@ Graphviz orders each row and spaces it. An edge turns only in the gap between tw
 """
 
 import itertools
-import json
 from collections import Counter
 from collections.abc import Sequence
 
@@ -73,7 +72,7 @@ class _Rows:
         for tail, head in self._hops:
             is_lane = leaving[tail] == entering[head] == 1
             source.edge(tail, head, weight="100" if (tail, head) in along else "20" if is_lane else "2")
-        placed = json.loads(engine.run(source.source, "json0"))["objects"]
+        placed = engine.run(source.source)["objects"]
         return {each["name"]: float(each["pos"].partition(",")[0]) for each in placed}
 
     def _side_entries(self) -> set[tuple[str, str]]:

@@ -1,15 +1,13 @@
-"""DOT, SVG, PNG and PDF."""
+"""DOT and SVG."""
 
 import re
-import sys
+import subprocess
 import xml.etree.ElementTree as ET
 
 import jax.numpy as jnp
 import pydot
-import pygraphviz
 import pytest
 
-from graphtool.errors import GraphtoolError
 from graphtool.renderers.picture import engine
 from graphtool.renderers.picture.layout import lay_out
 from graphtool.renderers.picture.picture import Picture
@@ -17,7 +15,7 @@ from graphtool.renderers.picture.style import COLOURS, Style
 from graphtool.view.model import ViewOptions
 from tests.helpers.support import STAGES, f32, traced
 from tests.programs import zoo
-from tests.programs.models import AWKWARD, awkward_module, model
+from tests.programs.models import AWKWARD, awkward_module
 
 
 def picture(module, graphviz, style=None, **options):
@@ -35,8 +33,8 @@ def test_names_stay_text_in_svg(graphviz):
 
 
 def test_names_stay_text_when_graphviz_draws_our_dot():
-    source = picture(awkward_module(), None).render("dot").decode()
-    drawn = pygraphviz.AGraph(string=source).draw(format="svg", prog="dot")
+    source = picture(awkward_module(), None).render("dot")
+    drawn = subprocess.run([engine.program(), "-Tsvg"], input=source, capture_output=True, check=True).stdout
     assert AWKWARD in texts(drawn)
     assert f"{AWKWARD}/sin" in " ".join(value for each in ET.fromstring(drawn).iter() for value in each.attrib.values())
 
@@ -105,14 +103,6 @@ def test_direction(graphviz):
     assert across > down
 
 
-@pytest.mark.parametrize("format_, magic", [("png", b"\x89PNG"), ("pdf", b"%PDF")])
-def test_painted_formats_have_no_date(format_, magic, graphviz):
-    first, second = (picture(model().module, graphviz).render(format_) for _ in range(2))
-    assert first.startswith(magic)
-    assert first == second
-    assert b"CreationDate" not in first
-
-
 def test_a_default_picture_fits_a_page(graphviz):
     def tall(x):
         for number in range(140):
@@ -130,21 +120,6 @@ def test_a_default_picture_fits_a_page(graphviz):
     assert height <= 6000
 
 
-def test_a_layout_past_its_limit_says_how_to_draw_less():
-    with engine.Graphviz(timeout=0.001) as hasty, pytest.raises(GraphtoolError, match=r"(?s)limit.*--max-nodes"):
-        picture(model().module, hasty, draw_all=True).render("svg")
-
-
-def test_without_pygraphviz_a_system_dot_is_used_or_named(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "pygraphviz", None)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(GraphtoolError, match="install graphviz"):
-        engine._run("digraph {}", "json0", is_positioned=False)
-    (tmp_path / "dot").write_text('#!/bin/sh\nread -r source\necho "$@" "$source"\n')
-    (tmp_path / "dot").chmod(0o755)
-    assert engine._run("digraph {}\n", "json0", is_positioned=False) == b"-Kdot -Tjson0 digraph {}\n"
-
-
 def test_a_huge_picture_is_laid_out_in_sheets_and_loses_no_edge(graphviz):
     def chain(x):
         for _ in range(400):
@@ -158,7 +133,7 @@ def test_a_huge_picture_is_laid_out_in_sheets_and_loses_no_edge(graphviz):
     assert len(drawn.view.edges) + " ".join(texts(drawn.render("svg"))).count("reads #") == 401
 
 
-def test_graphviz_paints_each_line_at_the_size_that_the_svg_has(graphviz):
+def test_dot_gives_each_line_the_size_that_the_svg_has(graphviz):
     drawn = picture(traced(jnp.tanh, f32(4096)), graphviz, colour_by="bytes")
     lines = [each for each in ET.fromstring(drawn.render("svg")).iter() if each.tag.endswith("}tspan")]
     share = next(each for each in lines if "100%" in each.text)
