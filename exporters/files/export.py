@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphtool.dialects.annotations import FROM_PROTO
+from graphtool.dialects.concealing import with_callbacks_concealed
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
 from graphtool.exporters.files import content, module_choice
@@ -15,6 +16,7 @@ from graphtool.exporters.files.dump_directory import modules_in_directory
 from graphtool.exporters.files.excerpts import Excerpt, find_modules
 from graphtool.exporters.files.module_choice import Choice
 from graphtool.exporters.hlo.assignments import assignment_beside, from_proto
+from graphtool.ir import Module
 from graphtool.ir.report import Report
 from graphtool.limits import MAX_INPUT_BYTES
 from graphtool.support import files_read
@@ -115,10 +117,14 @@ def _read_excerpt(excerpt: Excerpt, file: str, keep_native: bool) -> Export:
     if excerpt.kind == "text":
         from graphtool.exporters.files.saved_text import read_saved_text
 
-        return Export(read_saved_text(excerpt.text, file, excerpt.line))
+        return Export(_migrated(read_saved_text(excerpt.text, file, excerpt.line)))
     from graphtool.exporters.files.saved_json import read_saved_json
 
-    return Export(read_saved_json(excerpt.text, file, excerpt.line))
+    return Export(_migrated(read_saved_json(excerpt.text, file, excerpt.line)))
+
+
+def _migrated(module: Module) -> Module:
+    return with_callbacks_concealed(module) if module.version < 3 else module
 
 
 def _read_hlo(excerpt: Excerpt, file: str) -> Export:

@@ -8,10 +8,12 @@ from typing import Any
 import jax
 from jax.extend import core
 
+from graphtool.dialects.concealing import CALLBACK, with_concealed
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import constants, private
 from graphtool.exporters.jax.calls import calls_of
 from graphtool.exporters.jax.exact import ExactWriter, exact_attribute
+from graphtool.exporters.jax.fingerprints import fingerprints
 from graphtool.exporters.jax.layer_marks import file_of
 from graphtool.exporters.jax.parameters import ParameterWriter
 from graphtool.exporters.jax.settings import stated_settings
@@ -181,9 +183,14 @@ class _Converter:
                     stated += exact_attribute(key, ExactWriter(equation, called).write(value, key), "")
                 continue
             is_default = value is None or (equation.primitive.name == "jit" and _is_jit_default(key, value, text))
-            (defaults if is_default else stated).append((key, constants.abridged(text)))
-            if self._writer.may_be_inexact and not is_default:
-                stated += exact_attribute(key, ExactWriter(equation, called).write(value, key), text)
+            if is_default:
+                defaults.append((key, constants.abridged(text)))
+            elif self._writer.may_be_inexact:
+                stated += _object_attributes(equation, key, value, text, called)
+            else:
+                stated.append((key, constants.abridged(text)))
+        if digests := fingerprints(equation, self._frames.is_users):
+            stated = sorted(stated + digests)
         share = self._shared.setdefault
         return share(tuple(stated), tuple(stated)), share(tuple(defaults), tuple(defaults)), programs
 
@@ -216,6 +223,15 @@ class _Converter:
             if self._lines[key] is None:
                 self._hidden.add(address(code))
         return self._lines[key]
+
+
+def _object_attributes(equation: Any, key: str, value: Any, readable: str, called: list[Any]) -> Attributes:
+    writer = ExactWriter(equation, called)
+    exact = writer.write(value, key)
+    attributes = ((key, constants.abridged(readable)), *exact_attribute(key, exact, readable))
+    if key == CALLBACK or (writer.met_users_state and re.search("[\"']", readable + exact)):
+        return with_concealed(attributes, [key])
+    return attributes
 
 
 def _is_jit_default(key: str, value: Any, text: str) -> bool:

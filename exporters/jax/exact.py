@@ -18,6 +18,7 @@ import numpy as np
 from jax.extend import core
 
 from graphtool.dialects.annotations import EXACT
+from graphtool.dialects.concealing import text_digest
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import constants
 from graphtool.exporters.jax.parameters import (
@@ -56,6 +57,8 @@ class ExactWriter(ParameterWriter):
         self._follows_code = equation is not None and bool(equation.outvars) and equation.primitive.name != "reduce"
         self._called = set(map(id, called))
         self._enclosing: list[int] = []
+        self.met_users_state = False
+        """Whether it met a function of the user's or a pytree's static fields, which may hold anything."""
         # Keyed by id; each entry holds its object, so that the id stays taken.
         self._written: dict[int, tuple[Any, str]] = {}
 
@@ -73,6 +76,7 @@ class ExactWriter(ParameterWriter):
         return self._written[id(value)][1]
 
     def _text(self, value: Any, holder: str) -> str:
+        self.met_users_state |= _has_users_state(value)
         if inspect.isroutine(value) and len(self._enclosing) > _MAX_DEPTH // 2:
             return str(getattr(value, "__name__", ""))
         if inspect.isfunction(value) and self._follows_code and _is_users(value):
@@ -158,7 +162,7 @@ class ExactWriter(ParameterWriter):
         outside = vars(builtins) | function.__globals__ | cells_of(function)
         held = [outside[name] for name in variables if name in outside and name not in code.co_varnames]
         held += [each for each in (function.__defaults__, function.__kwdefaults__) if each]
-        return [constants.digest(body.encode(errors="backslashreplace")), *map(self._if_data, held)]
+        return [text_digest(body), *map(self._if_data, held)]
 
     def _if_data(self, value: Any) -> str:
         if _is_data(value):
@@ -180,6 +184,16 @@ def _is_users(definition: Any) -> bool:
     """For a class or a function."""
     file = _file_of(definition)
     return not (is_installed(file) or is_standard(file) or file.startswith(OWN_FOLDERS))
+
+
+def _has_users_state(value: Any) -> bool:
+    if isinstance(value, jax.tree_util.PyTreeDef):
+        return "CustomNode" in str(value)
+    if inspect.isfunction(value):
+        return _is_users(value)
+    if inspect.ismethod(value):
+        return _is_users(value.__func__)
+    return callable(value) and not inspect.isclass(value) and _is_users(type(value))
 
 
 def _is_told_by_its_text(value: Any) -> bool:

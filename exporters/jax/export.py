@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend import source_info_util
 
-from graphtool.dialects.annotations import INNER_DONATION, TRACED_CALLS
+from graphtool.dialects.annotations import CALLBACK_CODE, INNER_DONATION, TRACED_CALLS
 from graphtool.dialects.attributes import HOST_CALLBACKS
+from graphtool.dialects.concealing import text_digest
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import constants, private
 from graphtool.exporters.export import Export
@@ -21,6 +22,7 @@ from graphtool.exporters.jax.configuration import configured, configured_as
 from graphtool.exporters.jax.convert import convert_jaxpr
 from graphtool.exporters.jax.donation import donated_inputs
 from graphtool.exporters.jax.exact import ExactWriter, exact_attribute
+from graphtool.exporters.jax.fingerprints import fingerprints
 from graphtool.exporters.jax.inputs import evaluate_inputs
 from graphtool.exporters.jax.interface import with_interface
 from graphtool.exporters.jax.lowering import Staged, lower
@@ -128,7 +130,7 @@ def _to_stage(
         staged = Staged(module, lambda: native.jaxpr_text(traced.traced.jaxpr))
         staged = _with_placement(staged, Placement(meshes)) if meshes else staged
     else:
-        attributes = _callback_attributes(traced.traced.jaxpr)
+        attributes = _callback_attributes(traced.traced.jaxpr, frames)
         donated = donated_inputs(traced.unsimplified)
         if to_lower is traced.traced and options.inner_donation and any(donated):
             private.donate(to_lower, donated)
@@ -187,12 +189,15 @@ def _traced_calls(module: Module, traced: Trace) -> list[tuple[str, str]]:
     return [(TRACED_CALLS, record)] if record else []
 
 
-def _callback_attributes(program: Any) -> list[tuple[str, str]]:
+def _callback_attributes(program: Any, frames: FrameMaker) -> list[tuple[str, str]]:
     if not (callbacks := callbacks_in(program)):
         return []
     text = sequence([ParameterWriter().write(each, "") for _, each in callbacks])
     exact = sequence([ExactWriter(equation).write(_with_statics(equation, each), "") for equation, each in callbacks])
-    return [(HOST_CALLBACKS, constants.abridged(text)), *exact_attribute(HOST_CALLBACKS, exact, text)]
+    attributes = [(HOST_CALLBACKS, constants.abridged(text)), *exact_attribute(HOST_CALLBACKS, exact, text)]
+    if code := [found for equation, _ in callbacks for _, found in fingerprints(equation, frames.is_users)]:
+        attributes.append((CALLBACK_CODE, text_digest(" ".join(code))))
+    return attributes
 
 
 def _with_statics(equation: Any, callback: Any) -> Any:

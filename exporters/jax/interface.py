@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphtool.dialects.annotations import RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS
+from graphtool.dialects.concealing import with_module_attributes_concealed
 from graphtool.exporters import constants
 from graphtool.exporters.jax.inputs import is_one_array
 from graphtool.exporters.jax.tracing import HOLE, Trace, layout_of
@@ -25,7 +26,8 @@ def with_interface(module: Module, trace: Trace) -> Module:
         attributes.append((RESULT_NAMES, json.dumps(trace.output_names, ensure_ascii=False)))
     if unused := _unused_inputs(module, trace):
         attributes.append((UNUSED_INPUTS, json.dumps(unused, ensure_ascii=False)))
-    return _with_shared_inputs(module._replace(attributes=tuple(attributes)), trace)
+    module = with_module_attributes_concealed(module._replace(attributes=tuple(attributes)))
+    return _with_shared_inputs(module, trace)
 
 
 def _with_shared_inputs(module: Module, trace: Trace) -> Module:

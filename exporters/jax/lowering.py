@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from graphtool.exporters import private
 from graphtool.exporters.jax import layer_marks, native
 from graphtool.exporters.jax.compiling import compile_lowered, lowered_for, report_on, with_executable
 from graphtool.exporters.jax.configuration import configured_as
@@ -41,7 +42,8 @@ def lower(traced: Any, names: Trace, options: TraceOptions, frames: FrameMaker) 
             text = lowered.as_text(debug_info=True) if is_mlir else _hlo_of(lowered, options, "unmarked")[0]
         return native.with_portable_paths(text, frames)
 
-    with layer_marks.shown_in_lowering():
+    # Lowering adds its own caller's frames to every op. In the Python API those are the user's, and were not traced.
+    with layer_marks.shown_in_lowering(), private.tracebacks_ending_here():
         lowered = lowered_for(traced, options)
     if options.stage == "stablehlo":
         with no_collection():

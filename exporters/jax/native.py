@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from graphtool.dialects.concealing import with_jaxprs_callbacks_concealed
 from graphtool.exporters.jax.parameters import scrubbed
 from graphtool.exporters.jax.values import array_text, read_aval, to_numpy
 from graphtool.usercode.frames import FrameMaker
@@ -33,7 +34,7 @@ def jaxpr_text(closed: Any) -> str:
                 item for each in equation.params.values() for item in (each if isinstance(each, tuple) else [each])
             ]
             pending += [value for value in reversed(values) if isinstance(value, (core.Jaxpr, core.ClosedJaxpr))]
-    lines = [scrubbed(closed.pretty_print(use_color=False))]
+    lines = [with_jaxprs_callbacks_concealed(scrubbed(closed.pretty_print(use_color=False)))]
     for number, (aval, value) in enumerate(arrays.values()):
         lines.append(f"# constant {number}: {read_aval(aval)[0]} = {array_text(to_numpy(value), whole=True)}")
     return "\n".join(lines) + "\n"

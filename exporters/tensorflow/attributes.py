@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from graphtool.dialects.concealing import digest
 from graphtool.exporters import constants
 from graphtool.exporters.tensorflow import private
 from graphtool.exporters.tensorflow.values import array_text, spelled_shape, string_text
@@ -76,7 +77,7 @@ def _item(field: str, item: Any) -> str:
         case "shape":
             return spelled_shape(tf.TensorShape(item))
         case "tensor" if item.dtype in (tf.variant, tf.resource):
-            return constants.digest(item.SerializeToString(deterministic=True))
+            return digest(item.SerializeToString(deterministic=True))
         case "tensor":
             return array_text(tf.make_ndarray(item))
     return str(item)

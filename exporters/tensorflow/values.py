@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from graphtool.dialects.concealing import digest
 from graphtool.exporters import constants
 from graphtool.exporters.arrays import elements_text, scalar_text
 from graphtool.exporters.tensorflow import private
@@ -38,4 +39,4 @@ def string_text(content: bytes) -> str:
         text = json.dumps(content.decode(), ensure_ascii=False)
     except UnicodeDecodeError:
         text = f"0x{content.hex()}"
-    return text if len(text) <= constants.MAX_WHOLE_LENGTH else f"{json.dumps(text[1:40])}…{constants.digest(content)}"
+    return text if len(text) <= constants.MAX_WHOLE_LENGTH else f"{json.dumps(text[1:40])}…{digest(content)}"

@@ -11,6 +11,8 @@ from graphtool.dialects.annotations import (
     INNER_DONATION,
     RESULT_NAMES,
     RESULT_TREE,
+    RULE,
+    RULE_PARAMETERS,
     TRACED_CALLS,
     UNUSED_INPUTS,
 )
@@ -84,10 +86,13 @@ class Aspects:
         attributes = node.attributes
         if node.calls:
             dropped = {"name"} if common_name(node.op) != "composite" else set()
+            # The digest of a rule says more than its names, and stays when they change.
+            if any(key == RULE for key, _ in attributes):
+                dropped.update(RULE_PARAMETERS, ["out_trees"])
             # How far a scan runs along its input is that input's shape.
             if "shapes" in self._ignore and any(each.mode == SLICE for each in node.calls[0].bindings):
                 dropped.add("length")
-            attributes = tuple(each for each in attributes if each[0] not in dropped)
+            attributes = tuple(each for each in attributes if each[0].removesuffix(EXACT) not in dropped)
             # A count that was worked out from the loop's constants changes only when they do.
             if node.trips is not None and not self._ignore and not any(key == "length" for key, _ in attributes):
                 attributes += (("trips", str(node.trips)),)

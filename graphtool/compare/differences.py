@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from graphtool.compare.aspects import Aspects
 from graphtool.compare.changes import Difference
-from graphtool.dialects.annotations import EXACT
+from graphtool.dialects.annotations import CALLBACK_CODE, EXACT, RULE
+from graphtool.dialects.attributes import HOST_CALLBACKS
+from graphtool.dialects.concealing import is_digest
 from graphtool.errors import shorten
 from graphtool.ir import Attributes, Literal, Node, Operand, Value, lookup
 
 ABSENT = "(none)"
 _VALUE_LENGTH = 36
+_HOLDERS_OF_CODE = {RULE: "custom rule", CALLBACK_CODE: "callback", HOST_CALLBACKS: "callback"}
 
 
 def spelled(operand: Operand) -> str:
@@ -65,6 +68,8 @@ def _literal_differences(old: Literal, new: Literal, position: int) -> list[Diff
 def describe(difference: Difference) -> str:
     """Long values are cut to the part where they start to differ."""
     what, old, new = difference
+    if is_digest(old) and is_digest(new):
+        return f"{_HOLDERS_OF_CODE.get(what, what)} changed"
     start = next(
         (i for i, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), min(len(old), len(new))
     )

@@ -42,7 +42,7 @@ def _input_changes(old: Module, new: Module) -> Iterator[Change]:
     for name, one, other in _moved(before, after):
         yield change(name, "position", str(one), str(other))
     # Version 1 named some of the other frameworks' inputs by their position.
-    if old.version != new.version and not new.producer.startswith("jax "):
+    if (old.version == 1) != (new.version == 1) and not new.producer.startswith("jax "):
         return
     # A variable's path is made of name scopes.
     variables = {each.name for side in (old, new) for each in side.main.parameters if each.type.startswith("Ref{")}

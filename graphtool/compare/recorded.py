@@ -1,9 +1,12 @@
 """Reduce two modules to what both of them recorded, so that an old snapshot of unchanged code is no change."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from graphtool.compare.recorded_frameworks import rewired, with_ties_of, without_later_facts
 from graphtool.dialects.annotations import (
+    CALLBACK_CODE,
+    CODE_DIGESTS,
     COMPACT,
     CONTEXT,
     DONATION,
@@ -15,6 +18,7 @@ from graphtool.dialects.annotations import (
     UNUSED_INPUTS,
 )
 from graphtool.dialects.attributes import DECLARED_COST, HOST_CALLBACKS
+from graphtool.dialects.concealing import is_concealed, with_concealed
 from graphtool.dialects.ops import constant_value, tuple_index
 from graphtool.ir import Attributes, Computation, Module, Node, Operand, lookup
 
@@ -30,7 +34,10 @@ def as_both_recorded(old: Module, new: Module) -> tuple[Module, Module]:
     if lookup(old.attributes, COMPACT) or lookup(new.attributes, COMPACT):
         old, new = _as_compact_text(old), _as_compact_text(new)
     old, new = _with_constants_elided(old, like=new), _with_constants_elided(new, like=old)
-    if old.version != new.version:
+    earlier, later = sorted((old, new), key=lambda module: module.version)
+    if earlier.version < 3 <= later.version:
+        old, new = _as_version_2(old, later), _as_version_2(new, later)
+    if earlier.version < 2 <= later.version:
         old, new = _with_recorded_donation(old, new), _with_recorded_donation(new, old)
         old, new = with_ties_of(new, old), with_ties_of(old, new)
         old, new = _as_version_1(old), _as_version_1(new)
@@ -39,7 +46,9 @@ def as_both_recorded(old: Module, new: Module) -> tuple[Module, Module]:
 
 def _as_a_dump(module: Module) -> Module:
     """A dump does not say what its callbacks are."""
-    return module._replace(attributes=_without(module.attributes, lambda key: key.startswith(HOST_CALLBACKS)))
+    return module._replace(
+        attributes=_without(module.attributes, lambda key: key.startswith((HOST_CALLBACKS, CALLBACK_CODE)))
+    )
 
 
 def _as_a_proto(module: Module) -> Module:
@@ -96,18 +105,25 @@ def _with_constants_elided(module: Module, like: Module) -> Module:
             attributes=tuple((key, _ELIDED if key == "value" else text) for key, text in node.attributes)
         )
 
-    return _with_nodes(module, elided)
+    return module.with_nodes(elided)
 
 
-def _with_nodes(module: Module, change: Callable[[Node], Node]) -> Module:
-    computations = module.computations.items()
-    return module._replace(
-        computations={name: each._replace(nodes=tuple(map(change, each.nodes))) for name, each in computations}
-    )
+def _as_version_2(module: Module, newer: Module) -> Module:
+    """It had no digests of code, and wrote out what `newer` conceals."""
+    concealed_keys = defaultdict(set)
+    for computation in newer.computations.values():
+        for node in computation.nodes:
+            concealed_keys[node.op].update(key for key, text in node.attributes if is_concealed(text))
+
+    def reduced(node: Node) -> Node:
+        attributes = with_concealed(node.attributes, concealed_keys[node.op])
+        return node._replace(attributes=_without(attributes, CODE_DIGESTS.__contains__))
+
+    return module._replace(attributes=_without(module.attributes, CODE_DIGESTS.__contains__)).with_nodes(reduced)
 
 
 def _as_version_1(module: Module) -> Module:
-    return without_later_facts(_with_nodes(_without_annotations(module), _with_devices_apart))
+    return without_later_facts(_without_annotations(module).with_nodes(_with_devices_apart))
 
 
 def _with_devices_apart(node: Node) -> Node:
@@ -125,7 +141,7 @@ def _without_annotations(module: Module) -> Module:
 
     own = _without(module.attributes, lambda key: is_added(key) or key in (RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS))
     module = module._replace(attributes=own)
-    return _with_nodes(module, lambda node: node._replace(attributes=_without(node.attributes, is_added)))
+    return module.with_nodes(lambda node: node._replace(attributes=_without(node.attributes, is_added)))
 
 
 def _with_recorded_donation(module: Module, other: Module) -> Module:

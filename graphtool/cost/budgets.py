@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphtool.dialects.ops import common_name, label_of, short_name
+from graphtool.dialects.ops import label_of, short_name
 from graphtool.errors import count, shorten
 from graphtool.ir import Frame, Literal, Module, Node
-from graphtool.ir.types import element_name
 from graphtool.support.units import bytes_text, flops_text
 
 if TYPE_CHECKING:
     from graphtool.cost.stats import Stats
 
 _MAX_NAMED = 5
-_ELEMENT = re.compile(r"[^\s\[\](){},]+(?=\[)")
-# It is a callback in all but name.
-_ALSO_NAMED = {"debug_print": "debug_callback"}
 
 Place = Frame | str
 """A line, or where there is none, an op or an input."""
@@ -54,8 +48,7 @@ def breaches(module: Module, budget: Budget) -> Iterator[Breach]:
     if budget.max_collective_bytes is not None:
         yield from _collectives(stats, budget.max_collective_bytes)
     for pattern in budget.forbid:
-        if found := list(_matching(stats, pattern)):
-            yield _breach(f"forbid has {pattern}, and the graph uses it", found, lambda each: count(each, "use"))
+        yield from _forbidden(stats, pattern)
 
 
 def _flops(stats: Stats, limit: int) -> Iterator[Breach]:
@@ -87,6 +80,8 @@ def _peak(stats: Stats, limit: int) -> Iterator[Breach]:
 
 
 def _collectives(stats: Stats, limit: int) -> Iterator[Breach]:
+    from graphtool.dialects.partitioning import NOT_PARTITIONED, may_gain_collectives
+
     if stats.collective_bytes > limit:
         costliest: list[tuple[Place, str]] = []
         for each in sorted(stats.collectives, key=lambda each: -each.bytes * each.times)[:_MAX_NAMED]:
@@ -103,26 +98,26 @@ def _collectives(stats: Stats, limit: int) -> Iterator[Breach]:
         )
         problem = "max-collective-bytes cannot be checked, because not every collective can be counted"
         yield Breach(problem, list(reasons)[:_MAX_NAMED])
+    elif may_gain_collectives(stats.module):
+        yield Breach(f"max-collective-bytes cannot be checked: {NOT_PARTITIONED}", [])
 
 
-def _matching(stats: Stats, pattern: str) -> Iterator[tuple[Place, int]]:
-    """A pattern may spell a type as any dialect does."""
-    matches = re.compile("|".join(map(fnmatch.translate, (pattern, element_name(pattern))))).match
+def _forbidden(stats: Stats, pattern: str) -> Iterator[Breach]:
+    from graphtool.cost.forbidding import Forbidden
 
-    def has_type(types: Iterable[str]) -> bool:
-        return any(matches(element) for each in types for element in _ELEMENT.findall(each))
-
-    main = stats.module.main
-    yield from ((f"input {each.name}", 1) for each in main.parameters if has_type([each.type]))
-    yield from (("a result", 1) for each in main.outputs if isinstance(each, Literal) and has_type([each.type]))
+    forbidden, main = Forbidden(pattern, stats.module), stats.module.main
+    found: list[tuple[Place, int]] = [
+        (f"input {each.name}", 1) for each in main.parameters if forbidden.has_type([each.type])
+    ]
+    found += [("a result", 1) for each in main.outputs if isinstance(each, Literal) and forbidden.has_type([each.type])]
     for node, times in stats.program.written:
-        names = node.op, short_name(node.op), common_name(node.op), label_of(node), _ALSO_NAMED.get(node.op, node.op)
-        types = [
-            *(each.type for each in node.results),
-            *(each.type for each in node.operands if isinstance(each, Literal)),
-        ]
-        if any(map(matches, names)) or has_type(types):
-            yield _place(node), times
+        literals = [each for each in node.operands if isinstance(each, Literal)]
+        if forbidden.is_op(node) or forbidden.has_type(each.type for each in (*node.results, *literals)):
+            found.append((_place(node), times))
+    if found:
+        yield _breach(f"forbid has {pattern}, and the graph uses it", found, lambda each: count(each, "use"))
+    elif reason := forbidden.why_unchecked():
+        yield Breach(f"forbid has {pattern}, which cannot be checked: {reason}", [])
 
 
 def _place(node: Node) -> Place:

@@ -5,6 +5,12 @@ EXACT = ".exact"
 CONTEXT = "context."
 """Before the name of a JAX setting that an equation was traced under."""
 
+RULE = "custom_rule"
+"""Since version 3: a digest of the user's rule for an op's derivative, or for its `vmap`."""
+CALLBACK_CODE = "callback_code"
+"""Since version 3: a digest of all the user's code that a callback can reach. After lowering it is the module's."""
+CODE_DIGESTS = frozenset({RULE, CALLBACK_CODE})
+
 # Of a module.
 RESULT_TREE = "result_tree"
 """The result's containers, where the names of its arrays do not tell them."""
@@ -22,6 +28,7 @@ TRACED_CALLS = "traced_calls"
 """The table of modules as it was traced, in a program that has since been lowered."""
 
 # The dialects' own.
+RULE_PARAMETERS = ("jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "transpose_thunk", "rule")
 DONATED_OPERANDS = "donated_invars"
 DONATION = frozenset({DONATED_OPERANDS, "tf.aliasing_output", "jax.buffer_donor", "input_output_alias", "buffer_donor"})
 """The keys that speak of donation: of a `jit`, of a parameter, or of a module."""

@@ -4,12 +4,13 @@ The structure is the same for every dialect; ops and attributes keep their diale
 These are named tuples because a large module has 100,000 of them to build and to pickle.
 """
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
 from graphtool.ir.report import Report
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Attributes = tuple[tuple[str, str], ...]
 
@@ -194,3 +195,9 @@ class Module(NamedTuple):
     @property
     def main(self) -> Computation:
         return self.computations[self.entry]
+
+    def with_nodes(self, change: Callable[[Node], Node]) -> "Module":
+        changed = {
+            name: each._replace(nodes=tuple(map(change, each.nodes))) for name, each in self.computations.items()
+        }
+        return self._replace(computations=changed)

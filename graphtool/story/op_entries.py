@@ -58,7 +58,8 @@ def signature(node: Node, operands: Sequence[str]) -> str:
 
 
 def described(differences: Sequence[Difference]) -> str:
-    shown = list(map(describe, differences[:_MOST_DIFFERENCES]))
-    if left_out := len(differences) - len(shown):
+    every = list(dict.fromkeys(map(describe, differences)))
+    shown = every[:_MOST_DIFFERENCES]
+    if left_out := len(every) - len(shown):
         shown.append(f"{left_out} more")
     return "; ".join(shown)

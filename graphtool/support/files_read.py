@@ -6,7 +6,6 @@ program that only imports graphtool nothing is watched, and the record has what 
 
 import contextlib
 import functools
-import operator
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,11 +14,10 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
+from graphtool.support.auditing import watch_events
+
 File = str | int
 """An absolute path, or a descriptor."""
-
-# Keeping the last of these would keep a frame alive, with all that it holds.
-_EVENTS_WITH_FRAMES = ("sys._getframe", "object.__getattr__", "object.__setattr__", "sys._current_frames")
 
 
 @dataclass
@@ -86,16 +84,10 @@ def imported_files() -> set[str]:
 
 @functools.cache
 def _watch_opens() -> None:
-    """Every `id()` is an event too, and a hook in Python would make tracing a tenth slower.
-
-    So the hook sets an attribute named after the event, and only the one called `open` runs any code.
-    """
-    dropped = dict.fromkeys(_EVENTS_WITH_FRAMES, property(fset=operator.is_))  # type: ignore[arg-type]
-    events = type("Events", (), {"open": property(fset=_on_open), **dropped})()
-    sys.addaudithook(functools.partial(setattr, events))
+    watch_events({"open": _on_open})
 
 
-def _on_open(_: object, details: tuple[Any, ...]) -> None:
+def _on_open(details: tuple[Any, ...]) -> None:
     if _of_process is None:
         return
     # An error here would be raised from the user's own call.

@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from graphtool.errors import GraphtoolError
+from graphtool.usercode.copy_on_write import protect_checkout
 from graphtool.usercode.frames import is_installed
 from graphtool.usercode.trace_options import Redirect
 
@@ -21,10 +22,11 @@ class RedirectingFinder:
     def install(self) -> None:
         sys.path[:] = [self._moved(entry) or entry for entry in sys.path]
         sys.meta_path.insert(0, self)
+        protect_checkout(self._redirect)
 
     def require_copied(self, module: ModuleType) -> None:
         file = os.path.realpath(getattr(module, "__file__", None) or os.sep)
-        if is_installed(file) or not file.startswith(self._redirect.copy + os.sep):
+        if is_installed(file) or not self._redirect.is_of_the_revision(file):
             raise GraphtoolError(
                 f"{module.__name__} is not imported from the repository, so both sides would be the same code",
                 "Install it with `pip install -e`, or name its file, as in src/model.py:function.",

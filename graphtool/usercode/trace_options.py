@@ -1,5 +1,6 @@
 """How to trace a Python target."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,14 @@ class Redirect:
 
     checkout: str
     copy: str
+    ignored: tuple[str, ...] = ()
+    """The files and folders of the copy that git ignores, and that are therefore today's."""
+
+    def is_of_the_revision(self, path: str) -> bool:
+        inside = os.path.realpath(path) + os.sep
+        return inside.startswith(self.copy + os.sep) and not any(
+            inside.startswith(each + os.sep) for each in self.ignored
+        )
 
 
 @dataclass(frozen=True)

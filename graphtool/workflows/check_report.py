@@ -68,7 +68,7 @@ def as_text(outcomes: Sequence[Outcome], updated: bool) -> str:
         lines.append(
             printable(f"{name}: wrote {verdict.path}" if updated else f"{name}: {verdict.path} {verdict.problem}")
         )
-        if verdict.comparison:
+        if verdict.comparison and not verdict.is_dated:
             lines.append(textwrap.indent(report_text(Story(verdict.comparison)), "  "))
     lines += [
         f"{printable(each.name)}: {_breach_text(breach, each.folder)}" for each in outcomes for breach in each.breaches

@@ -54,6 +54,7 @@ def _check(configured: Configured, update: bool) -> Outcome:
         undonated = cache(partial(_undonated, target))
         verdicts = [judge(*output, export, options, ignore, undonated) for output in configured.outputs.items()]
         if update:
+            verdicts = [each._replace(problem="is dated", note="") if each.is_dated else each for each in verdicts]
             # A snapshot may lie among the inputs, as in a dump directory.
             inputs.saved_graphs |= {each.path: configured.outputs[each.path] for each in verdicts if each.comparison}
             saving.save(replacements(verdicts, configured.outputs, export, options), configured.outputs, inputs)

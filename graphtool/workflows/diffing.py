@@ -81,7 +81,7 @@ def _moved(target: Target, redirect: Redirect) -> Target:
     folder = in_copy(".")
     os.makedirs(folder, exist_ok=True)
     if not target.is_python:
-        if not os.path.realpath(in_copy(target.reference)).startswith(redirect.copy + os.sep):
+        if not redirect.is_of_the_revision(in_copy(target.reference)):
             raise GraphtoolError(f"git does not track {target.reference}, so both sides would be the same file")
         return Target(in_copy(target.reference), target.options)
     trace = dataclasses.replace(target.options.trace, inputs=reference(target.options.trace.inputs), redirect=redirect)

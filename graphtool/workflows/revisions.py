@@ -1,7 +1,10 @@
 """Copy a git revision into a temporary folder, touching neither the working tree nor the index."""
 
+import collections
 import contextlib
+import itertools
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +14,8 @@ from graphtool.errors import GraphtoolError
 from graphtool.usercode.trace_options import Redirect
 
 _SUBMODULE_MODE = "160000"
+_MAX_COPIED_BYTES = 256 * 2**20
+_MAX_COPIED_ENTRIES = 2000
 
 
 @contextlib.contextmanager
@@ -24,8 +29,9 @@ def checked_out(revision: str, folder: str) -> Iterator[Redirect]:
     with tempfile.TemporaryDirectory(prefix="graphtool-", ignore_cleanup_errors=True) as scratch:
         copy = os.path.join(os.path.realpath(scratch), os.path.basename(checkout))
         _copy_tree(checkout, tree, copy, os.path.join(scratch, ".index"))
-        _link_ignored(checkout, copy)
-        yield Redirect(checkout, copy)
+        ignored = _ignored_in(checkout, copy)
+        _mirror(ignored, checkout, copy)
+        yield Redirect(checkout, copy, tuple(os.path.join(copy, each) for each in ignored))
 
 
 def _copy_tree(checkout: str, tree: str, copy: str, index: str) -> None:
@@ -41,15 +47,54 @@ def _copy_tree(checkout: str, tree: str, copy: str, index: str) -> None:
                 _copy_tree(os.path.join(checkout, path), about.split()[2], os.path.join(copy, path), index)
 
 
-def _link_ignored(checkout: str, copy: str) -> None:
+def _ignored_in(checkout: str, copy: str) -> list[str]:
     """Weights, built extensions and generated files belong to no revision, and the old code needs them too."""
-    for path in _git(checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split(
-        "\0"
-    ):
-        link = Path(copy, path)
-        if path and "__pycache__" not in path and link.parent.is_dir() and not os.path.lexists(link):
-            with contextlib.suppress(OSError):
-                link.symlink_to(Path(checkout, path))
+    listed = _git(checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split("\0")
+    paths = [os.path.normpath(each) for each in listed if each and "__pycache__" not in each]
+    return [each for each in paths if Path(copy, each).parent.is_dir() and not os.path.lexists(Path(copy, each))]
+
+
+def _mirror(paths: list[str], checkout: str, copy: str) -> None:
+    """Copies are safe from any writer. What is past the limits is linked, and the worker copies it before a write."""
+    pending, files = collections.deque(paths), []
+    entries = len(paths)
+    while pending:
+        path = pending.popleft()
+        source = Path(checkout, path)
+        inside = _entries_to_copy(source, _MAX_COPIED_ENTRIES - entries, copy)
+        if inside is not None:
+            Path(copy, path).mkdir()
+            pending += [os.path.join(path, name) for name in inside]
+            entries += len(inside)
+        elif source.is_file():
+            files.append((source.stat().st_size, path))
+        else:
+            _link(source, Path(copy, path))
+    room = _MAX_COPIED_BYTES
+    for size, path in sorted(files):
+        room -= size
+        if room < 0 or not os.access(Path(checkout, path), os.R_OK):
+            _link(Path(checkout, path), Path(copy, path))
+        else:
+            shutil.copy2(Path(checkout, path), Path(copy, path))
+
+
+def _entries_to_copy(folder: Path, most: int, copy: str) -> list[str] | None:
+    """None for what is no folder or has too many, for a virtual environment, and for a folder that holds the copy."""
+    try:
+        with os.scandir(folder) as found:
+            names = [each.name for each in itertools.islice(found, max(most, 0) + 1)]
+    except OSError:
+        return None
+    if len(names) > most or "pyvenv.cfg" in names or Path(copy).is_relative_to(folder.resolve()):
+        return None
+    return names
+
+
+def _link(source: Path, link: Path) -> None:
+    # Windows may not allow it.
+    with contextlib.suppress(OSError):
+        link.symlink_to(source)
 
 
 def _git(folder: str, *arguments: str, index: str | None = None) -> str:

@@ -1,5 +1,6 @@
 """Judge a stored output against the graph that it should show, and make its replacement."""
 
+import itertools
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,8 @@ from typing import NamedTuple
 from graphtool.compare.changes import Comparison
 from graphtool.compare.merging import with_old_names
 from graphtool.compare.modules import compare
-from graphtool.dialects.annotations import INNER_DONATION
+from graphtool.dialects.annotations import CODE_DIGESTS, INNER_DONATION
+from graphtool.dialects.concealing import is_concealed, with_jaxprs_callbacks_concealed
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
 from graphtool.exporters.files.export import FileOptions, read_file
@@ -18,6 +20,11 @@ from graphtool.renderers.picture.digest import Stamp, stored_stamp
 from graphtool.support.version import VERSION
 from graphtool.workflows.rendering import Renderer
 
+_DATED = (
+    "is from an earlier graphtool, which stored a callback's data as text and did not check custom rules;"
+    " --update writes it again"
+)
+
 
 class Verdict(NamedTuple):
     path: str
@@ -26,6 +33,8 @@ class Verdict(NamedTuple):
     comparison: Comparison | None = None
     note: str = ""
     """What there is to say of one that is current."""
+    is_dated: bool = False
+    """It is current, but `--update` should write it again all the same."""
 
 
 def judge(
@@ -51,9 +60,12 @@ def judge(
     if format_ in PICTURES:
         return _judge_picture(path, stored_stamp(stored), export, options)
     if format_ == "native":
-        is_equal = stored.replace(b"\r\n", b"\n") == (export.native or "").encode()
-        if is_equal or export.module.dialect == "jaxpr":
-            return Verdict(path, "" if is_equal else "is stale")
+        text = stored.replace(b"\r\n", b"\n").decode(errors="replace")
+        if text == export.native:
+            return Verdict(path)
+        if export.module.dialect == "jaxpr":
+            is_equal = with_jaxprs_callbacks_concealed(text) == export.native
+            return Verdict(path, note=_DATED, is_dated=True) if is_equal else Verdict(path, "is stale")
     try:
         old = read_file(path, FileOptions()).module
     except GraphtoolError as error:
@@ -65,7 +77,15 @@ def judge(
         # XLA compiles a program differently once it donates, so no reduction gives back what was stored.
         as_stored = compare(old, undonated(), ignore)
         comparison = as_stored if as_stored.same else comparison
+    if comparison.same and old.version < 3 and _has_digests(export.module):
+        return Verdict(path, "", comparison, _DATED, is_dated=True)
     return Verdict(path, "" if comparison.same else "is stale", comparison)
+
+
+def _has_digests(module: Module) -> bool:
+    nodes = (node for each in module.computations.values() for node in each.nodes)
+    attributes = itertools.chain(module.attributes, *(node.attributes for node in nodes))
+    return any(key in CODE_DIGESTS or is_concealed(text) for key, text in attributes)
 
 
 def _judge_picture(path: str, stamp: Stamp | None, export: Export, options: RenderOptions) -> Verdict:
@@ -94,7 +114,7 @@ def replacements(
     with Renderer([formats[each.path] for each in stale if each not in renamed], options) as renderer:
         rendered = renderer.render(export)
         contents = {each.path: rendered[formats[each.path]] for each in stale if each not in renamed}
-        for path, _, comparison, _ in renamed:
-            assert comparison
-            contents[path] = renderer.as_text(Export(with_old_names(comparison)), formats[path]).encode()
+        for each in renamed:
+            assert each.comparison
+            contents[each.path] = renderer.as_text(Export(with_old_names(each.comparison)), formats[each.path]).encode()
     return contents

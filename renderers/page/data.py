@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from graphtool.analysis import terms
@@ -19,9 +18,9 @@ from graphtool.overlays.changes import MARKS, Stop
 from graphtool.renderers.page.colourings import colouring_data, held_colourings
 from graphtool.renderers.page.module_rows import ModuleRows
 from graphtool.renderers.page.sharing import Shared
+from graphtool.renderers.page.sources import Sources, callers_in
 from graphtool.renderers.picture import measure
 from graphtool.renderers.picture import style as looks
-from graphtool.renderers.source_lines import source_line
 from graphtool.view import labels
 from graphtool.view.browsing import Tree
 from graphtool.view.colourings import shading_for
@@ -63,7 +62,7 @@ class _Terms(NamedTuple):
 class StageData:
     """Items are listed depth first, so a group's descendants follow it."""
 
-    def __init__(self, tree: Tree, colour_by: str, shared: Shared) -> None:
+    def __init__(self, tree: Tree, colour_by: str, shared: Shared, sources: Sources) -> None:
         self._tree, self._colour_by, self._shared = tree, colour_by, shared
         self._program = program = tree.start.program
         self._overlays = [
@@ -71,10 +70,8 @@ class StageData:
         ]
         shading = shading_for(tree.start, colour_by)
         self._spell = shading.spell if shading else as_it_is
-        self._source_line = cache(source_line)
+        self._sources, self._callers = sources, callers_in(program.module)
         self._modules = ModuleRows(program, tree.root.ops)
-        self.frames: set[Frame] = set()
-        """Those of the user's that made an op."""
         self._order: list[tuple[Item, int]] = []
         pending: list[tuple[Item, int]] = [(tree.root, -1)]
         while pending:
@@ -154,7 +151,7 @@ class StageData:
         names = [shown_name(self._program.module, op.node), op.node.original, op.node.name] if op.node else [op.label]
         names += [name for _, node in op.folded for name in (node.original, node.name)]
         frames = _frames(op.instance) if op.node else ()
-        self.frames.update(frames)
+        self._sources.show(each for each in frames if (each.file, each.function) not in self._callers)
         return {
             "facts": self._shared.facts(self._op_facts(op, frames)),
             "names": " ".join(dict.fromkeys(filter(None, names))),
@@ -207,7 +204,7 @@ class StageData:
             facts.append((f"operand {position}", f"{value.type} {given}".rstrip()))
         facts.append(("folded in", ", ".join(dict.fromkeys(each.node.op for each in op.folded))))
         for frame in frames[:1]:
-            facts += [("source", str(frame)), ("code", self._source_line(frame))]
+            facts += [("source", str(frame)), ("code", self._sources.code(frame))]
         return facts
 
     def _holder(self, ops: Sequence[Op]) -> int:

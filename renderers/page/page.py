@@ -9,11 +9,11 @@ from typing import Any
 
 from graphtool.analysis.program import Program
 from graphtool.figure.choice import overview_of
-from graphtool.ir import Frame, Module
+from graphtool.ir import Module
 from graphtool.ir.syntax import printable
 from graphtool.renderers.page.data import StageData
 from graphtool.renderers.page.sharing import Shared
-from graphtool.renderers.page.sources import sources_data
+from graphtool.renderers.page.sources import Sources
 from graphtool.renderers.picture.markup import xml_text
 from graphtool.renderers.picture.style import COLOURS, FONT_STACK, Style
 from graphtool.view.browsing import build_tree
@@ -32,22 +32,21 @@ def _asset(path: str) -> str:
 
 def to_page(module: Module, wanted: ViewOptions, style: Style, every_stage: Mapping[str, Module] = {}) -> str:
     """`every_stage` takes the module's place, where it is given."""
-    shared, frames, stages = Shared(), set[Frame](), []
+    shared, sources, stages = Shared(), Sources(), []
     for name, each in (every_stage or {module.dialect: module}).items():
         program = Program(each)
         # Only the compiled program has times.
         is_timed_elsewhere = wanted.colour_by == "time" and every_stage and not each.report.timing
         options = dataclasses.replace(wanted, colour_by="kind") if is_timed_elsewhere else wanted
         if tree := build_tree(program, options, overview_of(program, options)):
-            stage = StageData(tree, options.colour_by, shared)
+            stage = StageData(tree, options.colour_by, shared, sources)
             stages.append({"name": name, **stage.as_json(options.stops)})
-            frames |= stage.frames
     title = printable(module.name if every_stage else f"{module.name} ({module.dialect})")
     data: dict[str, Any] = {
         "title": title,
         "stages": stages,
         "shared": shared.as_json(),
-        "sources": sources_data(sorted(frames)),
+        "sources": sources.as_json(),
         "report": wanted.report,
         "colouring": wanted.colour_by,
         "colours": COLOURS,

@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 import optax
 import pytest
-from flax import nnx
 from hypothesis import given, settings
 from jax import lax
 from jax._src.ad_checkpoint import saved_residuals
@@ -24,6 +23,7 @@ from graphtool.renderers.reports.memory_plot import memory_svg
 from graphtool.renderers.reports.stats import stats_json
 from tests.helpers.commands import run
 from tests.helpers.costs import ours
+from tests.helpers.flax import nnx
 from tests.helpers.support import STAGES, f32, write
 from tests.programs import generated, zoo
 

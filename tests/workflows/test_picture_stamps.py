@@ -46,14 +46,14 @@ def in_another_style_and_version(stamp):
 @pytest.mark.parametrize("format_", ["mermaid", "dot", "svg"])
 def test_a_change_of_graph_or_options_fails(format_):
     store(format_)
-    assert verdict(format_)[1:] == ("", None, "")
+    assert verdict(format_)[1:4] == ("", None, "")
     assert verdict(format_, jnp.cos).problem == verdict(format_, direction="right").problem == "draws something else"
 
 
 def test_a_change_of_style_alone_passes_with_a_note():
     store("mermaid", in_another_style_and_version)
     note = f"was drawn by another version of graphtool (9.1.0, and this is {VERSION})"
-    assert verdict("mermaid")[1:] == ("", None, note)
+    assert verdict("mermaid")[1:4] == ("", None, note)
     assert verdict("mermaid", jnp.cos).problem == f"{note}, and from another graph or options"
 
 

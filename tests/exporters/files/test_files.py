@@ -204,9 +204,9 @@ def test_version_2_has_layers_and_the_tree_of_the_result(path):
     assert dict(module.attributes)["result_tree"] == "[*, *]"
 
 
-@pytest.mark.parametrize("kind, old, new", [("text", "text 2", "text 3"), ("json", '"schema": 2', '"schema": 3')])
+@pytest.mark.parametrize("kind, old, new", [("text", "text 3", "text 4"), ("json", '"schema": 3', '"schema": 4')])
 def test_a_later_version_is_refused(kind, old, new):
-    with pytest.raises(GraphtoolError, match="version 3"):
+    with pytest.raises(GraphtoolError, match="version 4"):
         parsed(sample(kind).replace(old, new))
 
 
