@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax.extend import source_info_util
 
-from graphtool.dialects.annotations import CALLBACK_CODE, INNER_DONATION, TRACED_CALLS
+from graphtool.autographing import faults
+from graphtool.dialects.annotations import CALLBACK_CODE, DONATED_INPUTS, INNER_DONATION, TRACED_CALLS
 from graphtool.dialects.attributes import HOST_CALLBACKS
 from graphtool.dialects.concealing import text_digest
 from graphtool.errors import GraphtoolError
@@ -95,8 +97,9 @@ def trace_call(
     if options.autograph:
         from graphtool.autographing.functions import autograph
 
-        function = autograph(function, frames)
-    with configured(_settings(arguments, options, frames.root)):
+        function = autograph(function, frames, _numpy_types(arguments, options))
+    will_run = options.will_run or options.profiler or options.write_python
+    with configured(_settings(arguments, options, frames.root)), faults.checking(bool(will_run)):
         settings = dict(jax.config.values)
         try:
             staged, traced = _to_stage(function, name, arguments, options, frames)
@@ -127,6 +130,7 @@ def _to_stage(
         module = with_real_paths(module, flattened)
     meshes = _meshes(traced, options)
     if options.stage == "jaxpr":
+        module = _with_donation(module, traced) if options.simplify else module
         staged = Staged(module, lambda: native.jaxpr_text(traced.traced.jaxpr))
         staged = _with_placement(staged, Placement(meshes)) if meshes else staged
     else:
@@ -148,6 +152,11 @@ def _to_stage(
         users_trace = None if to_lower is traced.traced else to_lower
         staged = staged._replace(module=options.profiler.timed(staged.module, staged.compiled, users_trace, arguments))
     return staged, traced
+
+
+def _with_donation(module: Module, traced: Trace) -> Module:
+    positions = [position for position, is_donated in enumerate(donated_inputs(traced.unsimplified)) if is_donated]
+    return module._replace(attributes=(*module.attributes, (DONATED_INPUTS, str(positions)))) if positions else module
 
 
 def _meshes(traced: Trace, options: TraceOptions) -> tuple[Mesh, ...]:
@@ -208,6 +217,11 @@ def _with_statics(equation: Any, callback: Any) -> Any:
 
 def _arrays(arguments: Sequence[Argument]) -> list[Any]:
     return [leaf for argument in arguments for leaf in jax.tree.leaves(argument.value) if is_array(leaf)]
+
+
+def _numpy_types(arguments: Sequence[Argument], options: TraceOptions) -> set[Any]:
+    is_numpy_code = options.framework == "numpy"
+    return {each.dtype for each in _arrays(arguments) if is_numpy_code or isinstance(each, (np.ndarray, np.generic))}
 
 
 def _require_stage(arguments: Sequence[Argument], options: TraceOptions) -> None:

@@ -35,11 +35,15 @@ def fingerprints(equation: Any, is_users_file: Callable[[str], bool]) -> list[tu
     held = {RULE: [equation.params[key] for key in (*RULE_PARAMETERS, _PRIMITIVE) if key in equation.params]}
     if CALLBACK in equation.params and equation.outvars:
         held[CALLBACK_CODE] = [equation.params[CALLBACK]]
-    attributes = []
-    for key, functions in held.items():
-        if functions and (words := _Reader(is_users_file, _PRIMITIVE in equation.params).read(functions)):
-            attributes.append((key, text_digest(" ".join(words))))
-    return attributes
+    reads_programs = _PRIMITIVE in equation.params
+    digests = [(key, code_digest(each, is_users_file, reads_programs)) for key, each in held.items() if each]
+    return [(key, digest) for key, digest in digests if digest]
+
+
+def code_digest(functions: list[Any], is_users_file: Callable[[str], bool], reads_programs: bool = False) -> str:
+    """Empty where all the code is a library's."""
+    words = _Reader(is_users_file, reads_programs).read(functions)
+    return text_digest(" ".join(words)) if words else ""
 
 
 class _Reader:

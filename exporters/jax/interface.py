@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from graphtool.dialects.annotations import RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS
+from graphtool.dialects.annotations import RESULT_NAMES, RESULT_TREE, STATIC_INTEGERS, UNUSED_INPUTS
 from graphtool.dialects.concealing import with_module_attributes_concealed
 from graphtool.exporters import constants
 from graphtool.exporters.jax.inputs import is_one_array
@@ -19,7 +19,10 @@ _BRACKETS: dict[type, str] = {tuple: "()", list: "[]", dict: "{}"}
 
 def with_interface(module: Module, trace: Trace) -> Module:
     attributes = list(module.attributes)
-    tree = _skeleton(trace.traced.out_tree, iter(()))
+    integers: list[int] = []
+    tree = _skeleton(trace.traced.out_tree, iter(()), integers)
+    if integers:
+        attributes.append((STATIC_INTEGERS, constants.abridged(json.dumps(integers), _SHOWN_LENGTH)))
     if not _is_told_by_paths(tree):
         attributes.append((RESULT_TREE, constants.abridged(tree, _SHOWN_LENGTH)))
     if trace.output_names and not module.main.output_names:
@@ -43,10 +46,13 @@ def _with_shared_inputs(module: Module, trace: Trace) -> Module:
     return module._replace(computations=module.computations | {module.entry: main})
 
 
-def _skeleton(structure: Any, leaves: Iterator[Any]) -> str:
-    """`(*, [*, None], <*, "train">)`: `*` is an array, and `<>` any other container. Keys and classes are left out."""
+def _skeleton(structure: Any, leaves: Iterator[Any], integers: list[int]) -> str:
+    """`(*, [*, None], <*, "train">)`: `*` is an array, and `<>` any other container. Keys and classes are left out.
+
+    Static integers go to `integers`. They are most often sizes, which `--ignore shapes` must be able to drop.
+    """
     if layout := layout_of(structure):
-        return _skeleton(layout.structure, iter(layout.leaves))
+        return _skeleton(layout.structure, iter(layout.leaves), integers)
     node: tuple[type, Any] | None = structure.node_data()
     if node is None:
         leaf = next(leaves, HOLE)
@@ -54,9 +60,9 @@ def _skeleton(structure: Any, leaves: Iterator[Any]) -> str:
     kind, static = node
     if kind is type(None):
         return "None"
-    parts = [_skeleton(child, leaves) for child in structure.children()]
+    parts = [_skeleton(child, leaves, integers) for child in structure.children()]
     if dataclasses.is_dataclass(kind) and isinstance(static, tuple):
-        # A whole number is most often a size, which the types already tell and `--ignore shapes` must be able to drop.
+        integers += [each for each in static if type(each) is int]
         parts += [json.dumps(each) for each in static if isinstance(each, (str, bool, float))]
     brackets = _BRACKETS.get(kind, "<>")
     return brackets[0] + ", ".join(parts) + brackets[1]

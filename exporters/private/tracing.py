@@ -47,6 +47,43 @@ def tracebacks_ending_here() -> contextlib.AbstractContextManager[Any]:
     return contextlib.nullcontext()
 
 
+def has_lent_traceback() -> bool:
+    """While JAX runs an equation's rule, every new op gets that equation's traceback."""
+    with _SOURCE_LINES:
+        return bool(lookup(_SOURCE_INFO, "_source_info_context").context.traceback)
+    return False
+
+
+@contextlib.contextmanager
+def own_tracebacks() -> Iterator[None]:
+    """New ops get the tracebacks of the code that makes them, though one has been lent."""
+    state = lookup(_SOURCE_INFO, "_source_info_context")
+    lent = state.context
+    state.context = type(lent)(None, lent.name_stack)
+    try:
+        yield
+    finally:
+        state.context = lent
+
+
+def inlining_with_lines(is_users_file: Callable[[str], bool]) -> contextlib.AbstractContextManager[None]:
+    """Before 0.12, the ops of a `jit` with `inline=True` get the line of its call, and lose their own."""
+
+    def inline(call: HookedCall) -> HookSteps:
+        jaxpr, caller = call["jaxpr"], call["src"]
+        if is_users_file(jaxpr.debug_info.func_filename or "<string>"):
+            # Evaluating adds the scopes around the call by itself.
+            caller = caller.replace(name_stack=lookup(_SOURCE_INFO, "NameStack")())
+            equations = [each.replace(source_info=called_from(each.source_info, caller)) for each in jaxpr.eqns]
+            with lookup("jax._src.core", "set_current_trace")(call["trace"]):
+                return lookup("jax._src.core", "eval_jaxpr")(jaxpr.replace(eqns=equations), *call.args[3:])
+        yield
+
+    if lookup("jax", "__version_info__") >= (0, 12):
+        return contextlib.nullcontext()
+    return hooked(_SOURCE_LINES, "jax._src.interpreters.partial_eval", "inline_jaxpr_into_trace", inline)
+
+
 def called_from(source_info: Any, caller: Any) -> Any:
     """An equation's scopes and stack, which are relative to its jaxpr, once that is inlined at `caller`."""
     traceback = source_info.traceback

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from graphtool.dialects.annotations import CALLBACK_CODE
 from graphtool.dialects.concealing import digest
 from graphtool.exporters import constants
 from graphtool.exporters.tensorflow import private
 from graphtool.exporters.tensorflow.values import array_text, spelled_shape, string_text
 from graphtool.ir import Attributes
 from graphtool.ir.types import element_name
+from graphtool.usercode.frames import FrameMaker
 
 # These hold a number or an id that depends on what else the process has made.
 _NUMBERED = frozenset({"shared_name", "_gradient_op_type", "_XlaScope", "metadata", "debug_name"})
@@ -47,9 +49,19 @@ def settings_of(op: Any) -> Settings:
                 defaults.append(pair)
             else:
                 stated.append(pair)
+    if "token" in op.node_def.attr and op.outputs:
+        stated += _code_of(private.python_callback(op.node_def.attr["token"].s.decode()))
     if op.device:
         stated.append(("device", op.device))
     return Settings(tuple(sorted(stated)), tuple(defaults), tuple(bookkeeping), functions)
+
+
+def _code_of(callback: Any) -> list[tuple[str, str]]:
+    # It imports JAX, which few of TensorFlow's graphs need.
+    from graphtool.exporters.jax.fingerprints import code_digest
+
+    found = code_digest([callback], FrameMaker().is_users) if callback else ""
+    return [(CALLBACK_CODE, found)] if found else []
 
 
 def _text(key: str, value: Any) -> str:

@@ -202,6 +202,18 @@ def _reduce(block: Block, step: Any, operands: list[Operand], stems: Sequence[st
     )
 
 
+def _custom_vmap(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> Sequence[Operand]:
+    """The rule may give other values than mapping the body would, and can only be traced for a known batch."""
+    name = function_of_all(block, step.params["call"], "custom", operands)
+    problem = f"The vmap rule of {name} has no Python form"
+    block.definitions.note(f"{problem}, so mapping it raises NotImplementedError.")
+    rule = block.definitions.new_global(f"{name}_vmap")
+    block.definitions.functions.append([f"def {rule}(*_):", f"    raise NotImplementedError({problem!r})"])
+    (mapped,) = block.assign([f"{name}_unmapped"], call("jax.custom_batching.custom_vmap", name))
+    block.add(call(f"{mapped}.def_vmap", rule))
+    return block.assign(stems_or(stems, "result"), call(mapped, *block.texts(operands)))
+
+
 WRITERS: dict[str, Writer] = {
     "scan": _scan,
     "while": _while,
@@ -210,5 +222,6 @@ WRITERS: dict[str, Writer] = {
     "remat2": _checkpoint,
     "custom_linear_solve": _linear_solve,
     "reduce": _reduce,
-    **dict.fromkeys(("jit", "closed_call", "eval_jaxpr", "composite", "custom_vmap_call"), _inlined),
+    **dict.fromkeys(("jit", "closed_call", "eval_jaxpr", "composite"), _inlined),
+    "custom_vmap_call": _custom_vmap,
 }

@@ -13,6 +13,7 @@ from graphtool.dialects.annotations import (
     RESULT_TREE,
     RULE,
     RULE_PARAMETERS,
+    STATIC_INTEGERS,
     TRACED_CALLS,
     UNUSED_INPUTS,
 )
@@ -56,6 +57,8 @@ class Aspects:
                 ("layouts" in self._ignore and _LAYOUT.search(key))
                 or ("shardings" in self._ignore and _SHARDING.search(key))
                 or ("constants" in self._ignore and key == "value")
+                # They are most often sizes.
+                or ("shapes" in self._ignore and key == STATIC_INTEGERS)
             ):
                 kept.append((key, self._without_sizes(key, value) if "shapes" in self._ignore else value))
         return tuple(kept)

@@ -13,6 +13,7 @@ from graphtool.compare.interfaces import interface_changes
 from graphtool.compare.leads import Leads
 from graphtool.compare.pair import Explainer, ops_in
 from graphtool.compare.recorded import as_both_recorded, has_elided_constant
+from graphtool.dialects.annotations import STATIC_INTEGERS
 from graphtool.errors import GraphtoolError
 from graphtool.ir import Module
 from graphtool.support.isolation import no_collection
@@ -44,7 +45,11 @@ def compare(old: Module, new: Module, ignore: Collection[str] = ()) -> Compariso
 def _explain(explainer: Explainer, of_interface: list[Change], is_same_graph: bool) -> None:
     old, new = explainer.old.module, explainer.new.module
     found = Counter[Change]()
-    if differences := attribute_differences(explainer.aspects.of_module(old), explainer.aspects.of_module(new)):
+    differences = attribute_differences(explainer.aspects.of_module(old), explainer.aspects.of_module(new))
+    if not is_same_graph:
+        # They are then most often the sizes whose change the ops already show.
+        differences = [each for each in differences if each.what != STATIC_INTEGERS]
+    if differences:
         shown = tuple(readable(each, old.attributes, new.attributes) for each in differences)
         found[Change(CHANGED, "module", new.name, new.entry, differences=shown)] = 1
     if is_same_graph:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from graphtool.compare.recorded_frameworks import rewired, with_ties_of, without_later_facts
 from graphtool.dialects.annotations import (
     CALLBACK_CODE,
-    CODE_DIGESTS,
     COMPACT,
     CONTEXT,
     DONATION,
@@ -15,6 +14,8 @@ from graphtool.dialects.annotations import (
     INNER_DONATION,
     RESULT_NAMES,
     RESULT_TREE,
+    SINCE_VERSION_3,
+    STATIC_INTEGERS,
     UNUSED_INPUTS,
 )
 from graphtool.dialects.attributes import DECLARED_COST, HOST_CALLBACKS
@@ -45,10 +46,9 @@ def as_both_recorded(old: Module, new: Module) -> tuple[Module, Module]:
 
 
 def _as_a_dump(module: Module) -> Module:
-    """A dump does not say what its callbacks are."""
-    return module._replace(
-        attributes=_without(module.attributes, lambda key: key.startswith((HOST_CALLBACKS, CALLBACK_CODE)))
-    )
+    """A dump does not say what its callbacks are, or what its result holds besides arrays."""
+    unsaid = HOST_CALLBACKS, CALLBACK_CODE, STATIC_INTEGERS
+    return module._replace(attributes=_without(module.attributes, lambda key: key.startswith(unsaid)))
 
 
 def _as_a_proto(module: Module) -> Module:
@@ -109,17 +109,17 @@ def _with_constants_elided(module: Module, like: Module) -> Module:
 
 
 def _as_version_2(module: Module, newer: Module) -> Module:
-    """It had no digests of code, and wrote out what `newer` conceals."""
-    concealed_keys = defaultdict(set)
+    """It lacked some attributes, and wrote out what `newer` conceals."""
+    concealed_keys: dict[str, set[str]] = defaultdict(set)
     for computation in newer.computations.values():
         for node in computation.nodes:
             concealed_keys[node.op].update(key for key, text in node.attributes if is_concealed(text))
 
     def reduced(node: Node) -> Node:
         attributes = with_concealed(node.attributes, concealed_keys[node.op])
-        return node._replace(attributes=_without(attributes, CODE_DIGESTS.__contains__))
+        return node._replace(attributes=_without(attributes, SINCE_VERSION_3.__contains__))
 
-    return module._replace(attributes=_without(module.attributes, CODE_DIGESTS.__contains__)).with_nodes(reduced)
+    return module._replace(attributes=_without(module.attributes, SINCE_VERSION_3.__contains__)).with_nodes(reduced)
 
 
 def _as_version_1(module: Module) -> Module:

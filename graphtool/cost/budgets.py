@@ -111,8 +111,9 @@ def _forbidden(stats: Stats, pattern: str) -> Iterator[Breach]:
     ]
     found += [("a result", 1) for each in main.outputs if isinstance(each, Literal) and forbidden.has_type([each.type])]
     for node, times in stats.program.written:
-        literals = [each for each in node.operands if isinstance(each, Literal)]
-        if forbidden.is_op(node) or forbidden.has_type(each.type for each in (*node.results, *literals)):
+        types = [each.type for each in node.results]
+        types += [each.type for each in node.operands if isinstance(each, Literal)]
+        if forbidden.is_op(node) or forbidden.has_type(types):
             found.append((_place(node), times))
     if found:
         yield _breach(f"forbid has {pattern}, and the graph uses it", found, lambda each: count(each, "use"))

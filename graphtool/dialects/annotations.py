@@ -9,7 +9,6 @@ RULE = "custom_rule"
 """Since version 3: a digest of the user's rule for an op's derivative, or for its `vmap`."""
 CALLBACK_CODE = "callback_code"
 """Since version 3: a digest of all the user's code that a callback can reach. After lowering it is the module's."""
-CODE_DIGESTS = frozenset({RULE, CALLBACK_CODE})
 
 # Of a module.
 RESULT_TREE = "result_tree"
@@ -26,6 +25,11 @@ COMPACT = "compact_elements"
 """Present where HLO text wrote `%x#1`. Such text says nothing else of a `get-tuple-element`, and omits a dead one."""
 TRACED_CALLS = "traced_calls"
 """The table of modules as it was traced, in a program that has since been lowered."""
+STATIC_INTEGERS = "static_integers"
+"""Since version 3: the whole numbers among the static fields of the result's dataclasses."""
+DONATED_INPUTS = "donated_inputs"
+"""Since version 3: their positions, in a jaxpr from which `--simplify` took the `jit` that donates them."""
+SINCE_VERSION_3 = frozenset({RULE, CALLBACK_CODE, STATIC_INTEGERS, DONATED_INPUTS})
 
 # The dialects' own.
 RULE_PARAMETERS = ("jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "transpose_thunk", "rule")

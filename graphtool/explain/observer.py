@@ -11,6 +11,7 @@ from graphtool.explain.observation import Calls, Observation, Runs
 from graphtool.explain.outside import Outside
 from graphtool.explain.source import Definition, SourceFile, Statement
 from graphtool.explain.upcasts import marking_promotions
+from graphtool.exporters import private
 from graphtool.usercode.frames import OWN_FOLDERS, FrameMaker
 
 # Looking into a frame is slow, and a line that has run this often will do nothing new.
@@ -36,7 +37,7 @@ class Observer:
         sys.stdout, sys.stderr = _Tee(sys.stdout, watch.on_output), _Tee(sys.stderr, watch.on_error_output)
         sys.settrace(watch.tracer())
         try:
-            with marking_promotions():
+            with marking_promotions(), _inlining_with_lines(frames):
                 yield
         finally:
             sys.settrace(before[0])
@@ -58,6 +59,24 @@ class _Tee:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
+
+
+def _inlining_with_lines(frames: FrameMaker) -> contextlib.AbstractContextManager[None]:
+    return private.inlining_with_lines(frames.is_users) if "jax" in sys.modules else contextlib.nullcontext()
+
+
+def _as_a_rule(tracer: _Tracer) -> _Tracer:
+    """JAX would give the ops of a custom rule the line of the call that it is the rule for."""
+    until_return = contextlib.ExitStack()
+    until_return.enter_context(private.own_tracebacks())
+
+    def on_event(frame: FrameType, event: str, argument: Any) -> _Tracer:
+        tracer(frame, event, argument)
+        if event == "return":
+            until_return.close()
+        return on_event
+
+    return on_event
 
 
 class _Code:
@@ -137,7 +156,7 @@ class _Watch:
             for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
                 if type(value := frame.f_locals.get(name)) in (int, float, str):
                     calls.values[name][value] = None
-        return tracer
+        return _as_a_rule(tracer) if "jax" in sys.modules and private.has_lent_traceback() else tracer
 
     def _await_import(self, frame: FrameType, event: str, argument: Any) -> _Tracer:
         self._imports -= event == "return"

@@ -9,6 +9,7 @@ import functools
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from graphtool.support.auditing import watch_events
@@ -52,7 +53,7 @@ class _Guard:
         if flags & _WRITING:
             self._make_own(file, follows_link=True, keeps_content=not flags & os.O_TRUNC)
 
-    def on_change(self, places: list[tuple[int, int | None]], follows_link: bool, details: tuple[Any, ...]) -> None:
+    def on_change(self, places: Sequence[tuple[int, int | None]], follows_link: bool, details: tuple[Any, ...]) -> None:
         for path, folder in places:
             if folder is None or details[folder] in (None, -1):
                 self._make_own(details[path], follows_link)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from graphtool.compare.changes import Comparison
 from graphtool.compare.merging import with_old_names
 from graphtool.compare.modules import compare
-from graphtool.dialects.annotations import CODE_DIGESTS, INNER_DONATION
+from graphtool.dialects.annotations import CALLBACK_CODE, INNER_DONATION, RULE
 from graphtool.dialects.concealing import is_concealed, with_jaxprs_callbacks_concealed
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
@@ -85,7 +85,7 @@ def judge(
 def _has_digests(module: Module) -> bool:
     nodes = (node for each in module.computations.values() for node in each.nodes)
     attributes = itertools.chain(module.attributes, *(node.attributes for node in nodes))
-    return any(key in CODE_DIGESTS or is_concealed(text) for key, text in attributes)
+    return any(key in (RULE, CALLBACK_CODE) or is_concealed(text) for key, text in attributes)
 
 
 def _judge_picture(path: str, stamp: Stamp | None, export: Export, options: RenderOptions) -> Verdict:

@@ -57,7 +57,7 @@ def callers_in(module: Module) -> set[tuple[str, str]]:
     sources = {node.origin.source for each in module.computations.values() for node in each.nodes}
     stacks = {tuple((frame.file, frame.function) for frame in source) for source in sources if source}
     traced = re.sub(r"^(jit|pjit|pmap)_", "", module.name).strip("_")
-    callers, inside = set(), set()
+    callers, inside = set[tuple[str, str]](), set[tuple[str, str]]()
     for stack in stacks:
         names = [_own_name(function).strip("_<>") for _, function in stack]
         if traced in names:

@@ -8,12 +8,10 @@ import sys
 from functools import partial
 
 import equinox as eqx
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 from hypothesis import given, settings
 from jax import lax
 from jax.extend.core import Primitive
@@ -23,6 +21,7 @@ import graphtool
 from graphtool.errors import GraphtoolError
 from sample_programs import transformer
 from tests.helpers.commands import refused, run
+from tests.helpers.flax import nn, nnx
 from tests.helpers.support import f32, i32, write
 from tests.programs import zoo
 from tests.programs.generated import compiled, sources
@@ -430,3 +429,12 @@ def test_a_file_has_no_python_form_and_the_source_is_never_overwritten(folder):
         graphtool.load("saved.graph").save("out.py")
     write("model.py", MODEL)
     assert "will not write over model.py" in refused("export", "model:f", "-s", "f32[3]", "-o", "model.py")
+
+
+def test_a_vmap_rule_is_refused_and_not_replaced_by_another():
+    doubled = jax.custom_batching.custom_vmap(lambda x: x * 2)
+    doubled.def_vmap(lambda _, is_batched, x: (x * 3, is_batched[0]))
+    written = rewritten(lambda x: doubled(x), f32(2))
+    np.testing.assert_array_equal(written(jnp.ones(2)), [2, 2])
+    with pytest.raises(NotImplementedError, match="vmap rule"):
+        jax.vmap(written)(jnp.ones((3, 2)))

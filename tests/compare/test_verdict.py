@@ -330,3 +330,18 @@ def test_a_static_field_of_a_result_counts(reduction, is_same):
         reduction: str = eqx.field(static=True)
 
     assert compared(lambda x: Loss(x, "sum"), lambda x: Loss(x, reduction), f32(3)).same == is_same
+
+
+def test_a_static_integer_in_the_result_counts_unless_shapes_are_ignored():
+    class Counted(eqx.Module):
+        value: jax.Array
+        step: int = eqx.field(static=True)
+
+    old, new = (traced(lambda x, step=step: Counted(x, step), f32(2)) for step in (3, 4))
+    assert not compare(old, new).same
+    assert compare(old, new, ["shapes"]).same
+
+
+def test_donation_counts_after_simplifying():
+    old, new = (traced(jax.jit(jnp.sin, donate_argnums=each), f32(2), simplify=True) for each in ((), 0))
+    assert not compare(old, new).same

@@ -508,10 +508,13 @@ TRAINING = """
 @FORWARD_AND_GRAD
 @pytest.mark.parametrize("source", [LINEN, NNX, EQUINOX], ids=["linen", "nnx", "equinox"])
 def test_ordinary_models_raise_no_alarm(check, source, transforms):
+    if source is not EQUINOX:
+        pytest.importorskip("flax")
     check(source, transforms=transforms)
 
 
 def test_an_ordinary_training_step_raises_no_alarm(check):
+    pytest.importorskip("flax")
     check(TRAINING)
 
 
@@ -584,3 +587,40 @@ def test_the_command_refuses_what_it_cannot_explain(folder):
     assert "module:function" in refused("explain", "saved.graph")
     assert "--simplify" in refused("explain", "model:f", "--simplify")
     assert "model.py:3" in refused("explain", "model:f", "-s", "f32")
+
+
+def test_a_custom_rules_ops_are_on_its_own_lines(check):
+    source = """
+        @jax.custom_vjp
+        def clip(x):
+            return x
+        def forward(x):
+            return x, jnp.sin(x)  # graph
+        def backward(saved, g):
+            bound = 2 * 3  # trace-time
+            return (jnp.clip(g * saved, -bound, bound),)  # graph
+        clip.defvjp(forward, backward)
+        @jax.custom_jvp
+        def double(x):
+            return x * 2
+        @double.defjvp
+        def rule(primals, tangents):
+            pushed = tangents[0] * 5  # graph
+            return primals[0] * 2, pushed
+        def f(x):
+            return jnp.sum(jax.jit(lambda x: double(clip(x)))(clip(x)) ** 2)
+    """
+    check(source, f32(3), transforms=("grad",))
+
+
+@FORWARD_AND_GRAD
+def test_an_inlined_jit_keeps_its_lines(check, transforms):
+    source = """
+        def helper(x):
+            y = jnp.sin(x)  # graph
+            return y * 2  # graph
+        def f(x):
+            y = jax.jit(helper, inline=True)(x)  # graph
+            return y.sum()  # graph
+    """
+    check(source, f32(3), transforms=transforms)

@@ -477,3 +477,11 @@ def test_the_command_prints_only_what_the_user_does(folder, monkeypatch):
 
 def test_the_python_api_takes_a_function():
     assert "Tanh" in str(graphtool.trace(tf.function(lambda x: tf.tanh(x)), shape="f32[3]"))
+
+
+@pytest.mark.parametrize("wrapper", ["py_function", "numpy_function"])
+def test_the_body_of_a_python_function_is_compared(folder, wrapper):
+    source = f"f = lambda x: tf.{wrapper}(lambda v: v * {{}}, [x], tf.float32)"
+    old, same, new = (graph(program(folder, source.format(scale)), "f32[3]") for scale in (2, 2, 3))
+    assert compare(old, same).same
+    assert not compare(old, new).same
