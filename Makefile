@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Flax holds JAX back. With EXTRAS=test the tests get the newest JAX, and skip those that need Flax.
+EXTRAS ?= test,test-flax,lint
 
 # These need a browser, Node, Sphinx or another framework.
 HEAVY_TESTS := tests/renderers/page tests/renderers/picture/test_mermaid.py tests/test_sphinx.py \
@@ -23,8 +25,8 @@ test-all: test
 # so give this an environment of its own. CHIPS=cuda,tpu tests both.
 CHIPS ?= cuda
 test-chips: install
-	$(BIN)/python -m pip install -q -e '.[test,$(CHIPS)]'
-	unshare -rn $(BIN)/python -m pytest -q tests/exporters/chips
+	$(BIN)/python -m pip install -q -e '.[$(EXTRAS),$(CHIPS)]'
+	unshare -rn $(BIN)/python -m pytest -q tests/exporters/chips tests/test_readme.py -k 'chip'
 
 lint: install tests/node/node_modules
 	$(BIN)/ruff check .
@@ -57,7 +59,7 @@ $(VENV)/.product: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.development: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[test,lint]'
+	$(BIN)/python -m pip install -q -e '.[$(EXTRAS)]'
 	@touch $@ $(VENV)/.product
 
 tests/node/node_modules: tests/node/package.json

@@ -4,6 +4,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  # A release of JAX can break graphtool with no commit here.
+  schedule:
+    - cron: "0 6 * * 1"
 
 permissions:
   contents: read
@@ -36,6 +39,17 @@ jobs:
         run: make frameworks
       # The runner comes with Chrome and Node.
       - run: make tests/node/node_modules test-all
+
+  # Flax holds JAX back, so this job leaves it out. It gets the JAX that a new user gets.
+  newest-jax:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: make tests/node/node_modules test-all EXTRAS=test
 
   chips:
     runs-on: ubuntu-latest
