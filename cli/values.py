@@ -39,8 +39,8 @@ def values(
       graphtool values model:step --inputs model:bad_batch
       graphtool values model:step --inputs model:batch --against model:step_bf16
 
-    An input that is only a shape gets seeded values. The exit status is 1 if a result is not finite, or if the two
-    targets part.
+    An input that is only a shape gets seeded values. The exit status is 1 if a result is not finite, if a NaN decides
+    one, or if the two targets part.
     """
     import dataclasses
 

@@ -2,6 +2,7 @@
 
 jaxpr and Module ─► plan ─► machine ─┬─► ranges, births ─► findings ─► Run
                                      └─► recording ─► parting
+                            whole ─► the same under `jax.jit` ─► jitted, switches
 
 `report` and `running` are for the command's own process. All else runs in a worker, and may import JAX.
 """

@@ -1,7 +1,7 @@
 """The record of each moment at which an op made a NaN or an infinity."""
 
 import bisect
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from graphtool.values.held import Array, Held, Taint, numbers, tidied
 from graphtool.values.plan import Step
 from graphtool.values.report import CONSTANT, INF, INPUT, NAN
 
-# When more elements than this go wrong at once, the first stands for them all.
+# When more elements than this go wrong at once they share a tag, until a later run is asked to tell them apart.
 _MAX_TOLD_APART = 256
 _FIRST_TAG = 2**31 - 1
 
@@ -30,11 +30,15 @@ class Birth:
     count: int = 0
     positions: Array = field(default_factory=lambda: np.zeros(0, int))
     """Of the elements that have a tag of their own."""
+    is_told_apart: bool = True
+    """Otherwise one tag stands for all its elements, and the first of them may reach no result."""
     made: Array = field(default_factory=lambda: np.zeros(0))
     operands: Sequence[Array | Range | None] = ()
     """At those positions, where the op works element by element. Otherwise the range of each."""
     infinities: Sequence[Array] = ()
     """The tags of those that a NaN was made from, at those positions."""
+    is_singular: bool = False
+    """For a triangular solve, whether its matrix has a 0 on the diagonal."""
     repeated_in: int | None = None
     """The depth of a loop that was run compiled. Each tag is then one more trip of it, and not one more element."""
 
@@ -42,13 +46,19 @@ class Birth:
     def culprit(self) -> Hashable:
         return self.step, self.name, self.op, self.kind
 
+    @property
+    def occasion(self) -> Hashable:
+        """The same in every run."""
+        return self.culprit, self.trips, self.device
+
 
 def is_of_nans(culprit: Hashable) -> bool:
     return isinstance(culprit, tuple) and culprit[-1] == NAN
 
 
 class Births:
-    def __init__(self) -> None:
+    def __init__(self, to_tell_apart: Collection[Hashable] = ()) -> None:
+        self._to_tell_apart = to_tell_apart
         self.next_tag = _FIRST_TAG
         self._births: list[Birth] = []
         self._starts: list[int] = []
@@ -70,8 +80,8 @@ class Births:
     def add(self, birth: Birth, values: Array, is_new: Array) -> Array:
         """Fills in which elements they are, and gives their layer."""
         birth.shape, birth.count = values.shape, int(np.count_nonzero(is_new))
-        is_few = birth.count <= _MAX_TOLD_APART
-        birth.positions = np.flatnonzero(is_new) if is_few else np.array([is_new.argmax()])
+        birth.is_told_apart = birth.count <= _MAX_TOLD_APART or birth.occasion in self._to_tell_apart
+        birth.positions = np.flatnonzero(is_new) if birth.is_told_apart else np.array([is_new.argmax()])
         birth.made = values.flat[birth.positions]
         layer = np.zeros(values.shape, np.int32)
         layer[is_new] = self._tags_for(birth, len(birth.positions))

@@ -128,6 +128,8 @@ def _describe(birth: Birth, case: Case, operands: Sequence[Held]) -> None:
         birth.operands = [
             range_of(numbers(each.array)) if is_float(each.array) or _is_integer(each) else None for each in shown
         ]
+    if case.step.op == "triangular_solve" and not case.step.params["unit_diagonal"]:
+        birth.is_singular = not np.diagonal(np.asarray(case.operands[0]), 0, -2, -1).all()
     if birth.kind == NAN:
         birth.infinities = [there(tags) for tags in _reaching(case, operands, np.isinf).values()]
 

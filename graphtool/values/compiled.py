@@ -1,6 +1,7 @@
 """A loop that is compiled together with the measuring of its ops. It gives their ranges, and follows no origins.
 
 A table has a row for each watched op: minus its least value, its greatest, and its numbers of NaNs and of infinities.
+An op that can hide a NaN, as a comparison does, has another row, which counts those that it hid.
 """
 
 import functools
@@ -15,6 +16,7 @@ from jax.extend.core import Literal
 
 from graphtool.ir.report import Range
 from graphtool.values.collectives import is_collective
+from graphtool.values.decisions import always_decides, may_decide
 from graphtool.values.held import is_float, is_key
 from graphtool.values.plan import Body, Step, placeholder
 from graphtool.values.trips import Loop
@@ -39,21 +41,33 @@ def can_compile(loop: Step) -> bool:
     )
 
 
-def _watched(bodies: Sequence[Body]) -> list[Step]:
-    return [step for body in bodies for step in body.walk() if step.is_watched]
+def _watched(bodies: Sequence[Body]) -> list[tuple[Step, bool]]:
+    """The rows of a table: each a step, and whether the row is that of what it decides."""
+    rows = []
+    for body in bodies:
+        for step in body.walk():
+            if step.is_watched:
+                rows.append((step, False))
+            if may_decide(step):
+                rows.append((step, True))
+    return rows
 
 
 class CompiledLoop:
     def __init__(self, step: Step) -> None:
         self.loop = Loop.of(step)
-        self.watched = _watched(step.bodies)
+        self._rows = _watched(step.bodies)
+        self._is_decision = np.array([is_decision for _, is_decision in self._rows], bool)
+        self.watched = [each for each, is_decision in self._rows if not is_decision]
         self._step = step
         self._advance = jax.jit(self._trips)
 
     def run(
         self, fixed: Sequence[Any], carry: Sequence[Any], start: int, stop: int, pattern: Any
     ) -> tuple[int, list[Any], list[Any], dict[Step, Range]]:
-        """Stops before the first trip whose results are not finite or, given a pattern, that does not repeat it.
+        """Stops before the first trip whose results are not finite, or in which a NaN decides something.
+
+        Given a pattern, it stops instead before the first trip that does not repeat it.
 
         A pattern is one trip's results and its table's counts. This gives the number of trips run, the carry, the rows
         for the stacked results, and the ranges.
@@ -61,7 +75,8 @@ class CompiledLoop:
         if pattern:
             pattern = pattern[0], pattern[1].astype(_nothing(0).dtype)
         done, carry, rows, table = self._advance(list(fixed), list(carry), np.int32(start), np.int32(stop), pattern)
-        ranges = [Range(-low, high, int(nan), int(inf)) for low, high, nan, inf in np.asarray(table).tolist()]
+        of_results = np.asarray(table)[~self._is_decision].tolist()
+        ranges = [Range(-low, high, int(nan), int(inf)) for low, high, nan, inf in of_results]
         return int(done), list(carry), rows, dict(zip(self.watched, ranges, strict=True))
 
     def _trips(self, fixed: list[Any], carry: list[Any], start: Any, stop: Any, pattern: Any) -> Any:
@@ -74,7 +89,9 @@ class CompiledLoop:
             rows = [lax.dynamic_index_in_dim(each, loop.row(start + done), keepdims=False) for each in sliced]
             is_kept, results, own = _trip(loop, of_condition, constants, carry, rows)
             if pattern:
-                is_kept &= jnp.all(own[:, 2:] == pattern[1])
+                is_kept &= jnp.all(own[~self._is_decision, 2:] == pattern[1])
+            else:
+                is_kept &= jnp.all(own[self._is_decision, 2] == 0)
             for position, result in enumerate(results):
                 if is_float(result):
                     is_kept &= _is_like(result, pattern[0][position]) if pattern else jnp.isfinite(result).all()
@@ -85,7 +102,7 @@ class CompiledLoop:
 
         stacked = [each.aval for each in self._step.equation.outvars[len(carry) :]]
         stacks = [jnp.zeros((min(STRETCH, each.shape[0]), *each.shape[1:]), each.dtype) for each in stacked]
-        state = jnp.bool(True), jnp.int32(0), carry, stacks, _nothing(len(self.watched))
+        state = jnp.bool(True), jnp.int32(0), carry, stacks, _nothing(len(self._rows))
         return lax.while_loop(lambda state: state[0] & (start + state[1] < stop), one, state)[1:]
 
 
@@ -123,6 +140,16 @@ def _row_for(array: Any) -> Any:
     return jnp.stack(columns)[None]
 
 
+def _row_of_decisions(step: Step, operands: Sequence[Any], results: Sequence[Any]) -> Any:
+    is_cast = step.op == "convert_element_type" and results[0].dtype != bool
+    is_hidden = jnp.bool(False)
+    for operand in filter(is_float, operands):
+        is_hidden |= jnp.any(~jnp.isfinite(operand) if is_cast else jnp.isnan(operand))
+    if not always_decides(step):
+        is_hidden &= ~jnp.isnan(results[0]).any()
+    return jnp.where(np.arange(4) == 2, is_hidden, _nothing(1))
+
+
 def _trip(
     loop: Loop, of_condition: Sequence[Any], constants: Sequence[Any], carry: Sequence[Any], rows: Sequence[Any]
 ) -> tuple[Any, list[Any], Any]:
@@ -155,9 +182,12 @@ def _measured(body: Body, arguments: Sequence[Any]) -> _Measured:
             results, table = _called(step, list(map(read, step.equation.invars)))
             tables.append(table)
         else:
-            results = step.bind(list(map(read, step.equation.invars)))
+            operands = list(map(read, step.equation.invars))
+            results = step.bind(operands)
             if step.is_watched:
                 tables.append(functools.reduce(_merged, [_row_for(each) for each in results if is_float(each)]))
+            if may_decide(step):
+                tables.append(_row_of_decisions(step, operands, results))
         values.update(zip(step.equation.outvars, results, strict=True))
     return list(map(read, body.jaxpr.outvars)), jnp.concatenate(tables)
 
@@ -172,7 +202,7 @@ def _called(step: Step, operands: list[Any]) -> _Measured:
 
         return lax.switch(operands[0], [functools.partial(branch, each) for each in step.bodies])  # type: ignore[no-any-return]
     if step.op not in ("scan", "while"):
-        return _measured(step.bodies[0], operands)
+        return _measured(step.bodies[0], step.passed(operands))
     loop = Loop.of(step)
     of_condition, constants, carry, sliced = loop.split(operands)
 

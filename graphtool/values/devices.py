@@ -54,12 +54,13 @@ class Team:
 
     def run(self, jobs: Sequence[Any]) -> list[Any]:
         results: list[Any] = [None] * len(jobs)
+        has_x64 = jax.config.values["jax_enable_x64"]
 
         def work(device: int) -> None:
             self._turns[device].acquire()
             try:
                 if not self._error:
-                    with np.errstate(all="ignore"):
+                    with np.errstate(all="ignore"), jax.enable_x64(has_x64):
                         results[device] = jobs[device]()
             except BaseException as error:
                 self._error = self._error or error

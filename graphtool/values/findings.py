@@ -1,7 +1,8 @@
 """From what a run kept to what is said of it: the origins, each line's range, and the overlay's table."""
 
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -14,13 +15,15 @@ from graphtool.ir import Frame
 from graphtool.ir.report import Observations, Observed, Range
 from graphtool.overlays.values import call_path
 from graphtool.values.births import Birth
-from graphtool.values.held import Held
+from graphtool.values.expressions import Derivatives
+from graphtool.values.held import Array, Held, members
 from graphtool.values.ledger import Ledger
 from graphtool.values.plan import Step
-from graphtool.values.remedies import remedy_for
-from graphtool.values.report import CONSTANT, INF, NAN, Culprit, Spot
+from graphtool.values.remedies import Cause, remedy_for
+from graphtool.values.report import CONSTANT, INF, INPUT, NAN, Culprit, Spot
 
 _EVENTS = {NAN: "NaN starts here", INF: "inf starts here"}
+_MAX_FOLLOWED = 4096
 
 
 class Spots:
@@ -72,10 +75,18 @@ class Origins:
         self._sources: dict[Hashable, dict[Hashable, None]] = defaultdict(dict)
         self._culprits: set[Hashable] = set()
         self._direct: set[Hashable] = set()
+        self._decided: dict[Hashable, dict[str, Step]] = defaultdict(dict)
         for name, result in results.items():
-            for layer in result.taint.values() if result.is_tainted else ():
-                for tag in np.unique(layer[layer > 0]).tolist():
-                    self._direct.add(self._add(tag, name))
+            for culprit, layer in result.taint.items() if result.is_tainted else ():
+                self._direct.update(self._add(tag, name) for tag in _tags_in(culprit, layer))
+        spoilt = {(key, name) for key, names in self._results.items() for name in names}
+        for name, result in results.items():
+            for (culprit, step), layer in result.decided.items():
+                for tag in _tags_in(culprit, layer):
+                    key = self._add(tag, name)
+                    self._direct.add(key)
+                    if (key, name) not in spoilt:
+                        self._decided[key].setdefault(name, step)
         # A NaN is the worse news, and its infinities follow it.
         direct = sorted(self._direct, key=lambda each: (self._birth(each).kind != NAN, -self._tags[each]))
         self._order = list(dict.fromkeys(each for first in direct for each in (first, *self._sources[first])))
@@ -95,9 +106,20 @@ class Origins:
     def _birth(self, culprit: Hashable) -> Birth:
         return self._ledger.births.find(self._tags[culprit])[0]
 
-    def listed(self) -> tuple[Culprit, ...]:
+    def not_told_apart(self) -> list[Hashable]:
+        """The births of which it is not known which element reaches a result, and worth finding out."""
+        births = [birth for birth in map(self._birth, self._order) if not birth.is_told_apart]
+        # No element of an input that is wholly spoilt says more than another.
+        return [birth.occasion for birth in births if birth.op != INPUT or birth.count < math.prod(birth.shape)]
+
+    def listed(self, derivatives: Derivatives) -> tuple[Culprit, ...]:
         origins = [self._described(each) for each in self._order]
-        remedies = [remedy_for(each, [origins[source] for source in each.made_from]) for each in origins]
+        births = map(self._birth, self._order)
+        cases = [
+            Cause(each, derivatives.companions(birth.step) if birth.step else frozenset(), birth.is_singular)
+            for each, birth in zip(origins, births, strict=True)
+        ]
+        remedies = [remedy_for(each, [cases[source] for source in each.origin.made_from]) for each in cases]
         # An infinity that is only a step of a derivative was never the user's division.
         advised = {
             source for each, remedy in zip(origins, remedies, strict=True) for source in each.made_from if remedy
@@ -115,17 +137,23 @@ class Origins:
             which = 0
         spot = self._spots.of(birth.step) if birth.step else Spot(birth.op)
         operands = [_number(each[which]) if isinstance(each, np.ndarray) else each for each in birth.operands]
+        element = tuple(map(int, np.unravel_index(birth.positions[which], birth.shape)))
+        if not birth.is_told_apart:
+            element, operands = (), []
+        decided = self._decided[culprit]
         return Culprit(
             birth.kind,
             spot._replace(op=birth.op, trips=tuple(trips), device=birth.device),
             tuple(self._results[culprit]),
             birth.name,
-            tuple(map(int, np.unravel_index(birth.positions[which], birth.shape))),
+            element,
             float(birth.made[which]),
             birth.count,
             tuple(operands),
             tuple(map(self._order.index, self._sources[culprit])),
             culprit in self._direct,
+            decided=tuple(decided),
+            decides=self._spots.of(next(iter(decided.values()))) if decided else None,
         )
 
     def observations(self, main: Invocation, inputs: Mapping[str, Range]) -> Observations:
@@ -134,13 +162,20 @@ class Origins:
         events = {birth.step or birth.name: _EVENTS[birth.kind] for birth in births}
         ranges = dict.fromkeys((birth.step for birth in births if birth.op == CONSTANT and birth.step), Range())
         for step, found in (ranges | self._ledger.ranges).items():
-            is_on_the_way = not self._ledger.carried[step].isdisjoint(self._culprits)
+            carried = (culprit for each in self._ledger.carried[step] for culprit, _ in members(each, 0))
+            is_on_the_way = not self._culprits.isdisjoint(carried)
             invocation, node = step.instance
             table[call_path(invocation)][node.name] = Observed(found, events.get(step, ""), is_on_the_way)
         for name, found in inputs.items():
             event = events.get(name, "").replace("starts", "comes in")
             table[call_path(main)][name.replace("#", "_")] = Observed(found, event)
         return dict(table)
+
+
+def _tags_in(culprit: Hashable, layer: Array) -> Iterator[int]:
+    """One culprit's, earliest first. The later of millions would only name the same op again."""
+    tags = np.unique(layer[layer > 0])[::-1][:_MAX_FOLLOWED]
+    return (each for tag in tags.tolist() for _, each in members(culprit, tag))
 
 
 def _number(element: Any) -> float | complex:

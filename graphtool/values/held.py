@@ -5,12 +5,14 @@
 
 A tag names one element of one `Birth`. Earlier births have larger tags and 0 is none, so a maximum keeps the first.
 Each op that is to blame has a layer of its own, so a sum of two NaNs keeps both.
+
+A finite element may have been decided by a NaN, as the result of `nan > 0` is. Those tags have layers of their own.
 """
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -22,15 +24,31 @@ Array = np.ndarray[Any, Any]
 Taint = dict[Hashable, Array]
 """A layer with no axes is the tag of every element that is not finite. A taint is never changed in place."""
 
-_MAX_LAYERS = 8
+Decided = dict[tuple[Hashable, Any], Array]
+"""By the culprit, and the step at which it decided. A layer with no axes is the tag of every element."""
+
+_FEW_LAYERS = 8
+
+
+class Bundle(NamedTuple):
+    """Culprits that spoil the same elements share a layer, so that hundreds of them cost no more than one."""
+
+    tags: frozenset[tuple[Hashable, int]]
+    kind: str
+
+
+def members(culprit: Hashable, tag: int) -> Iterable[tuple[Hashable, int]]:
+    """The culprits and the tags that one tag of a layer stands for."""
+    return culprit.tags if isinstance(culprit, Bundle) else [(culprit, tag)]
 
 
 class Held:
-    __slots__ = ("__weakref__", "_range", "array", "parting", "taint")
+    __slots__ = ("__weakref__", "_range", "array", "decided", "parting", "taint")
 
     def __init__(self, array: Any, known: Range | None = None, parting: Any = None) -> None:
         self.array = array
         self.taint: Taint = {}
+        self.decided: Decided = {}
         self.parting = parting
         """Under `--against`, where this value began to differ."""
         self._range = known
@@ -52,8 +70,16 @@ class Held:
 
     def with_parting(self, parting: Any) -> "Held":
         value = Held(self.array, self._range, parting)
-        value.taint = self.taint
+        value.taint, value.decided = self.taint, self.decided
         return value
+
+    def with_decided(self, more: Decided) -> "Held":
+        value = self.with_parting(self.parting)
+        value.decided = compact([*self.decided.items(), *more.items()])
+        return value
+
+    def decided_tags(self, key: tuple[Hashable, Any]) -> Array:
+        return np.broadcast_to(self.decided.get(key, np.int32(0)), self.array.shape)
 
     def tags(self, culprit: Hashable) -> Array:
         layer = self.taint.get(culprit)
@@ -104,15 +130,50 @@ def tidied(layers: Taint, of: Range) -> Taint:
     firsts = {culprit: int(layer.max(initial=0)) for culprit, layer in layers.items()}
     order = sorted(filter(firsts.__getitem__, layers), key=firsts.__getitem__, reverse=True)
     taint: Taint = {}
-    for culprit in order[:_MAX_LAYERS]:
+    for culprit in order:
         layer = layers[culprit]
         is_uniform = not layer.ndim or np.count_nonzero(layer == firsts[culprit]) == of.nan + of.inf
         taint[culprit] = np.asarray(firsts[culprit], np.int32) if is_uniform else layer
-    if len(order) > _MAX_LAYERS and all(layer.ndim for layer in taint.values()):
-        # Every element must keep some origin. A tag says whose it is, whichever layer it lies in.
-        last, *rest = order[_MAX_LAYERS - 1 :]
-        taint[last] = functools.reduce(np.maximum, [layers[each] for each in rest], taint[last])
-    return taint
+    return _bundled(taint) if len(taint) > _FEW_LAYERS else taint
+
+
+def _bundled(taint: Taint) -> Taint:
+    """Layers that each have one tag, on the same elements, become one."""
+    groups: dict[Hashable, list[Any]] = {}
+    for culprit, layer in taint.items():
+        is_tagged = layer > 0
+        has_one_tag = np.array_equal(is_tagged, layer == layer.max())
+        kind = cast(tuple[Any, ...], culprit)[-1]
+        groups.setdefault((kind, layer.ndim, is_tagged.tobytes()) if has_one_tag else culprit, []).append(culprit)
+    bundled: Taint = {}
+    for first, *others in groups.values():
+        key = first
+        if others:
+            tags = (pair for each in (first, *others) for pair in members(each, int(taint[each].max())))
+            # Of one culprit's tags, the largest comes last and is kept.
+            key = Bundle(frozenset(dict(sorted(tags, key=lambda pair: pair[1])).items()), first[-1])
+        bundled[key] = np.asarray(np.maximum(bundled.get(key, 0), taint[first]))
+    return bundled
+
+
+def compact(layers: Iterable[tuple[tuple[Hashable, Any], Array]]) -> Decided:
+    """Without empty layers, nor a culprit's later decisions where an earlier one covers the same elements."""
+    merged: Decided = {}
+    for key, layer in layers:
+        merged[key] = np.asarray(np.maximum(merged[key], layer) if key in merged else layer)
+    decided: Decided = {}
+    covered: dict[Hashable, Any] = {}
+    for key, layer in merged.items():
+        before = covered.get(key[0], np.False_)
+        if np.any((layer > 0) & ~before):
+            covered[key[0]] = before | (layer > 0)
+            decided[key] = np.asarray(layer.max()) if layer.min() == layer.max() else layer
+    return decided
+
+
+def everywhere(value: Held) -> Decided:
+    """For all the elements of whatever the value chooses as a whole, such as a branch's results."""
+    return {key: np.asarray(layer.max()) for key, layer in value.decided.items()}
 
 
 def united(taints: Iterable[Taint]) -> Taint:
@@ -124,7 +185,7 @@ def united(taints: Iterable[Taint]) -> Taint:
     return tidied(firsts, Range())
 
 
-def are_equal(one: Taint, other: Taint) -> bool:
+def are_equal(one: Mapping[Any, Array], other: Mapping[Any, Array]) -> bool:
     return one.keys() == other.keys() and all(np.array_equal(one[key], other[key]) for key in one)
 
 
@@ -145,6 +206,8 @@ def part(whole: Held, take: Callable[[Array], Array]) -> Held:
     if whole.is_tainted and not value.range.is_finite:
         layers = {culprit: np.asarray(take(layer)) if layer.ndim else layer for culprit, layer in whole.taint.items()}
         value.taint = tidied(layers, value.range)
+    if whole.decided:
+        value.decided = compact((key, take(whole.decided_tags(key))) for key in whole.decided)
     return value
 
 
@@ -154,4 +217,6 @@ def joined(parts: Sequence[Held], join: Callable[[list[Array]], Array]) -> Held:
     if culprits := dict.fromkeys(culprit for each in parts if each.is_tainted for culprit in each.taint):
         layers = {culprit: np.asarray(join([each.tags(culprit) for each in parts])) for culprit in culprits}
         value.taint = tidied(layers, value.range)
+    if keys := dict.fromkeys(key for each in parts for key in each.decided):
+        value.decided = compact((key, join([each.decided_tags(key) for each in parts])) for key in keys)
     return value

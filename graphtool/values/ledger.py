@@ -1,7 +1,7 @@
 """What a run keeps, and how the results of one op get into it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakSet
 
@@ -10,9 +10,12 @@ import numpy as np
 from graphtool.ir.report import Range
 from graphtool.values.births import Birth, Births
 from graphtool.values.blame import taint_of, told_by
+from graphtool.values.decisions import decided_in
 from graphtool.values.held import Held, first_parting
 from graphtool.values.plan import Body, Step
 from graphtool.values.reach import SAME_ELEMENTS, Case
+
+_OPAQUE = frozenset({"pure_callback", "io_callback", "buffer_callback", "ffi_call", "pallas_call"})
 
 
 class Moment(NamedTuple):
@@ -37,11 +40,13 @@ class Watcher(Protocol):
 
 
 class Ledger:
-    def __init__(self, watcher: Watcher | None = None) -> None:
-        self.births = Births()
+    def __init__(self, watcher: Watcher | None = None, to_tell_apart: Collection[Hashable] = ()) -> None:
+        self.births = Births(to_tell_apart)
         self.ranges: dict[Step, Range] = {}
         self.carried: dict[Step, set[Hashable]] = defaultdict(set)
         """The culprits whose NaNs and infinities each step's results held."""
+        self.absorbers: dict[Step, None] = {}
+        """The callbacks and kernels that were given a NaN, and gave none back."""
         self.written: WeakSet[Held] = WeakSet()
         """The refs that were written to."""
         self.trips: Counter[Step] = Counter()
@@ -58,12 +63,13 @@ class Ledger:
         parting = first_parting(operands) if self.watcher else None
         has_same_elements = step.op in SAME_ELEMENTS and len(operands) == len(arrays)
         is_suspect = any(each.taint for each in operands)
+        is_decided = any(each.decided for each in operands)
         results = []
         for which, array in enumerate(arrays):
             result = Held(array, operands[which].range if has_same_elements else None, parting)
             results.append(result)
+            case = Case(step, [each.array for each in operands], arrays, which)
             if not result.range.is_finite:
-                case = Case(step, [each.array for each in operands], arrays, which)
                 result.taint = taint_of(
                     case,
                     operands,
@@ -73,9 +79,15 @@ class Ledger:
                 )
                 self.carried[step].update(result.taint)
             elif is_suspect and getattr(array, "dtype", None) == np.bool_:
-                result.taint = told_by(Case(step, (), arrays, which), operands)
+                result.taint = told_by(case, operands)
+            if is_suspect or is_decided:
+                result.decided = decided_in(case, operands, result)
+                self.carried[step].update(culprit for culprit, _ in result.decided)
             if step.is_watched:
                 self.widen(step, result.range)
+        is_opaque = is_suspect and step.op in _OPAQUE and bool(results)
+        if is_opaque and any(each.range.nan for each in operands) and not any(each.range.nan for each in results):
+            self.absorbers[step] = None
         if self.watcher:
             self.watcher.see(step, moment, operands, results, self.has_gaps)
         return results

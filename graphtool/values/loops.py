@@ -1,18 +1,20 @@
 """Run a loop trip by trip, and hand the trips of a long one to its compiled form while they bring nothing new.
 
-Nothing is new in a trip whose results are finite, whatever it masked on the way. Nor is it in a trip that repeats the
-last: the same elements are wrong for the same reasons, as happens once a NaN has settled in the carry.
+Nothing is new in a trip whose results are finite and in which no NaN decides anything, whatever it masked on the way.
+Nor is it in a trip that repeats the last: the same elements are wrong for the same reasons, as happens once a NaN has
+settled in the carry.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from graphtool.values import refs
 from graphtool.values.compiled import STRETCH, CompiledLoop, can_compile
-from graphtool.values.held import Array, Held, Taint, are_equal, first_parting, joined, part, tidied
+from graphtool.values.held import Array, Decided, Held, are_equal, compact, first_parting, joined, part, tidied
 from graphtool.values.ledger import Ledger, Moment, Runner
 from graphtool.values.plan import Step, placeholder
 from graphtool.values.trips import Loop
@@ -44,12 +46,15 @@ class Loops:
         of_condition, constants, carry, sliced = loop.split(operands)
         stacks: list[list[Held]] = [[] for _ in step.equation.outvars[len(carry) :]]
         on_device: list[Any] = []
+        by_condition: Decided = {}
         trip, next_try, pause = 0, 0, 1
         while trip != loop.length:
             now = moment.on_trip(trip)
             compiled = self._compiled_form(step, loop) if trip >= next_try else None
             counts, first_tag = self._counts(compiled), self._ledger.births.next_tag
             going = self._run_body(loop.condition, [*of_condition, *carry], now)[0] if loop.condition else None
+            if going and going.decided:
+                by_condition = compact([*by_condition.items(), *going.decided.items()])
             if going and not np.any(going.array):
                 carry = [each.with_parting(first_parting([going, each])) for each in carry] if going.parting else carry
                 break
@@ -65,10 +70,13 @@ class Loops:
             if compiled:
                 on_device = on_device or [jax.device_put(each.array) for each in (*of_condition, *constants, *sliced)]
                 last = _Trip(trip - 1, before, carry, rows, self._counts(compiled) - counts, first_tag)
-                done, carry = self._skip(compiled, last, on_device, sliced, stacks, len(moment.trips))
+                done, carry = self._skip(compiled, last, on_device, constants, sliced, stacks, len(moment.trips))
                 trip += done
                 pause = 1 if done else min(2 * pause, PATIENCE)
                 next_try = trip + pause - 1
+        if by_condition:
+            carry = [each.with_decided(_by_example(by_condition, each.array.shape)) for each in carry]
+            refs.mark_decided(step, operands, {key: layer.max() for key, layer in by_condition.items()}, self._ledger)
         stacked = zip(stacks, step.equation.outvars[len(carry) :], strict=True)
         return [*carry, *(_stacked(stack, variable.aval, loop.is_reversed) for stack, variable in stacked)]
 
@@ -89,6 +97,7 @@ class Loops:
         compiled: CompiledLoop,
         last: _Trip,
         fixed: Sequence[Any],
+        constants: Sequence[Held],
         sliced: Sequence[Held],
         stacks: Sequence[list[Held]],
         depth: int,
@@ -99,8 +108,11 @@ class Loops:
         stop = min(-(-start // STRETCH) * STRETCH, start + STRETCH if loop.length is None else loop.length)
         results = [*last.carry, *last.rows]
         pattern = None
-        if any(each.is_tainted for each in results):
-            if not all(are_equal(one.taint, other.taint) for one, other in zip(last.before, last.carry, strict=True)):
+        if not _decided_in([*constants, *sliced]) <= _decided_in(results):
+            # A later trip may read what this one dropped, and nothing in its numbers would show that.
+            return 0, last.carry
+        if any(each.is_tainted or each.decided for each in results):
+            if not all(map(_have_equal_tags, last.before, last.carry)):
                 return 0, last.carry
             stop = min([stop, *(_end_of_equal_rows(each, loop, last.number, stop) for each in sliced)])
             pattern = [each.array for each in results], last.counts
@@ -114,24 +126,38 @@ class Loops:
             self._ledger.widen(step, found)
         for stack, array, like in zip(stacks, rows, last.rows, strict=True):
             stack.append(part(Held(array, parting=like.parting), lambda array: array[:done]))
+            repeated = partial(self._repeated, count=done, first_tag=last.first_tag, depth=depth)
             if like.is_tainted:
-                stack[-1].taint = tidied(self._repeated(like, done, last.first_tag, depth), stack[-1].range)
+                stack[-1].taint = tidied({each: repeated(like.tags(each)) for each in like.taint}, stack[-1].range)
+            stack[-1].decided = compact((key, repeated(like.decided_tags(key))) for key in like.decided)
         carry = [Held(array, parting=like.parting) for array, like in zip(arrays, last.carry, strict=True)]
-        for value, like in zip(carry, last.carry, strict=True):
-            value.taint = like.taint if pattern else {}
+        if pattern:
+            for value, like in zip(carry, last.carry, strict=True):
+                value.taint, value.decided = like.taint, like.decided
         return done, carry
 
-    def _repeated(self, row: Held, count: int, first_tag: int, depth: int) -> Taint:
+    def _repeated(self, tags: Array, count: int, first_tag: int, depth: int) -> Array:
         """What the last trip made, each of the next made again."""
-        layers: Taint = {}
-        for culprit in row.taint:
-            tags = row.tags(culprit)
-            layers[culprit] = layer = np.repeat(tags[None], count, 0)
-            for tag in np.unique(tags[(tags > 0) & (tags <= first_tag)]):
-                if self._ledger.births.find(int(tag))[0].trips:
-                    again = self._ledger.births.repeat(int(tag), depth, count, first_tag)
-                    layer.reshape(count, -1)[:, (tags == tag).ravel()] = again[:, None]
-        return layers
+        layer = np.repeat(tags[None], count, 0)
+        for tag in np.unique(tags[(tags > 0) & (tags <= first_tag)]):
+            if self._ledger.births.find(int(tag))[0].trips:
+                again = self._ledger.births.repeat(int(tag), depth, count, first_tag)
+                layer.reshape(count, -1)[:, (tags == tag).ravel()] = again[:, None]
+        return layer
+
+
+def _decided_in(values: Sequence[Held]) -> set[Hashable]:
+    return {culprit for each in values for culprit, _ in each.decided}
+
+
+def _have_equal_tags(one: Held, other: Held) -> bool:
+    return are_equal(one.taint, other.taint) and are_equal(one.decided, other.decided)
+
+
+def _by_example(decided: Decided, shape: tuple[int, ...]) -> Decided:
+    """Under `vmap` a condition's axes are the first of the carry's."""
+    layers = {key: np.expand_dims(layer, tuple(range(layer.ndim, len(shape)))) for key, layer in decided.items()}
+    return {key: np.broadcast_to(layer, shape) for key, layer in layers.items()}
 
 
 def _row(array: Array, index: int) -> Array:
@@ -151,11 +177,11 @@ def _stacked(stack: Sequence[Held], aval: Any, is_reversed: bool) -> Held:
 
 def _end_of_equal_rows(value: Held, loop: Loop, trip: int, stop: int) -> int:
     """The first trip whose row has other tags than this one's."""
-    if not value.is_tainted:
+    if not (value.is_tainted or value.decided):
         return stop
     rows = part(value, lambda array: array[[loop.row(each) for each in range(trip, stop)]])
     differs = np.zeros(stop - trip, bool)
-    for culprit in rows.taint:
-        tags = rows.tags(culprit).reshape(len(differs), -1)
+    for layer in [*map(rows.tags, rows.taint), *map(rows.decided_tags, rows.decided)]:
+        tags = layer.reshape(len(differs), -1)
         differs |= (tags != tags[0]).any(1)
     return trip + int(differs.argmax()) if differs.any() else stop

@@ -11,7 +11,8 @@ from graphtool.errors import GraphtoolError, shorten
 from graphtool.exporters.jax.values import to_numpy
 from graphtool.values import collectives, devices, refs
 from graphtool.values.births import Birth
-from graphtool.values.held import Array, Held, first_parting, is_key
+from graphtool.values.effects import Effects, has_effect
+from graphtool.values.held import Array, Held, everywhere, first_parting, is_key
 from graphtool.values.ledger import Ledger, Moment
 from graphtool.values.loops import Loops
 from graphtool.values.plan import Body, Step, placeholder
@@ -38,8 +39,8 @@ def on_one_device(array: Any, dtype: Any = None) -> Any:
 
 
 class Machine:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, effects: Effects) -> None:
+        self._ledger, self._effects = ledger, effects
         self._loops = Loops(ledger, self.run)
         self._constants: dict[tuple[Step | None, int], Held] = {}
         self.closed_over: dict[int, Held] = {}
@@ -83,7 +84,8 @@ class Machine:
         try:
             if step.op in refs.OPS:
                 return refs.run(step, operands, moment, self._ledger)
-            arrays = _evaluated(step, [each.array for each in operands])
+            evaluate = self._effects.run if has_effect(step) else _evaluated
+            arrays = evaluate(step, [each.array for each in operands])
         except Exception as error:
             raise _failure(step, error, self._ledger.births.latest_nan()) from error
         return self._ledger.settle(step, operands, arrays, moment)
@@ -94,9 +96,12 @@ class Machine:
         if step.op == "shard_map":
             return devices.run(step, operands, moment, self.run)
         if step.op != "cond":
-            return self.run(step.bodies[0], operands, moment)
+            return self.run(step.bodies[0], step.passed(operands), moment)
         index, *given = operands
         results = self.run(step.bodies[min(max(int(index.array), 0), len(step.bodies) - 1)], given, moment)
+        if index.decided:
+            results = [each.with_decided(everywhere(index)) for each in results]
+            refs.mark_decided(step, given, everywhere(index), self._ledger)
         if index.parting:
             # The two versions may have taken different branches, whose ops are then never compared.
             results = [each.with_parting(first_parting([index, each])) for each in results]
@@ -111,13 +116,17 @@ def _evaluated(step: Step, arrays: list[Any]) -> list[Any]:
     return list(jax.block_until_ready(step.bind(arrays)))
 
 
-def _failure(step: Step, error: Exception, nan: Birth | None) -> GraphtoolError:
-    """A callback's own exception is on the last line of JAX's. A solver that gives up has often met a NaN."""
+def cause_of(error: Exception) -> str:
+    """A callback's own exception is on the last line of JAX's."""
     lines = [line for line in str(error).strip().splitlines() if line.strip()] or [""]
     told = [line for line in lines if "Error: " in line or "Exception: " in line]
-    cause = told[-1].strip() if told else f"{type(error).__name__}: {lines[0]}"
+    return shorten(told[-1].strip() if told else f"{type(error).__name__}: {lines[0]}", 300)
+
+
+def _failure(step: Step, error: Exception, nan: Birth | None) -> GraphtoolError:
+    """A solver that gives up has often met a NaN."""
     hint = "Add --debug for the trace."
     if nan:
         source = nan.step.title if nan.step else f"the input {nan.name}"
         hint = f"The last NaN before that, which may have been masked, came from {source}. {hint}"
-    return GraphtoolError(f"{step.title} failed when it ran: {shorten(cause, 300)}", hint)
+    return GraphtoolError(f"{step.title} failed when it ran: {cause_of(error)}", hint)

@@ -6,24 +6,22 @@ difference that dies out, as between two fillers of a mask, takes no blame for t
 
 import difflib
 import itertools
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from graphtool.errors import GraphtoolError
 from graphtool.values.held import Held, first_parting, is_float
 from graphtool.values.ledger import Moment
-from graphtool.values.plan import Body, Step, is_inexact
+from graphtool.values.plan import Body, Step
 from graphtool.values.reach import MOVING
-from graphtool.values.report import INPUT, Comparison, Difference, Parting, Spot
-from graphtool.values.samples import Sample, difference, sample_of
+from graphtool.values.report import INPUT, OP_BY_OP, Comparison, Difference, Parting, Spot
+from graphtool.values.samples import Sample, difference, sample_of, tolerance_of, whole_of
 
 _CAST = "convert_element_type"
-_OF_A_RESULT, _OF_A_VALUE, _OF_A_LATE_TRIP = 1 << 20, 4096, 64
+_OF_A_VALUE, _OF_A_LATE_TRIP = 4096, 64
 _EARLY_TRIPS = 16
 # A cast that loses this much has overflowed or underflowed, whatever the types.
 _LOST = 0.5
@@ -42,11 +40,12 @@ class _Mark(NamedTuple):
 class Recording:
     ops: list[Spot]
     keys: list[Hashable]
-    epsilon: float
+    tolerance: float
     inputs: list[Any] = field(default_factory=list)
     values: dict[Hashable, tuple[Sample, _Mark | None]] = field(default_factory=dict)
     """Each with the cast just before it, if that lost its operand."""
-    results: list[Sample] = field(default_factory=list)
+    results: dict[str, list[Sample]] = field(default_factory=dict)
+    """Whole, for each way of running."""
 
 
 class _Watcher:
@@ -55,11 +54,8 @@ class _Watcher:
         steps = [step for step in plan.walk() if not step.bodies and step.op != _CAST and _makes_arrays(step)]
         self._numbers = {step: number for number, step in enumerate(steps)}
         self._order = itertools.count()
-        made = (each.aval for step in plan.walk() for each in (*step.equation.invars, *step.equation.outvars))
-        types = {aval.dtype for aval in made if is_inexact(aval)} or {jnp.float32}
-        finfo: Any = jnp.finfo
         keys: list[Hashable] = [(step.op, tuple(each.aval.shape for each in step.equation.outvars)) for step in steps]
-        self.recording = Recording(list(map(spot_of, steps)), keys, max(float(finfo(each).eps) for each in types))
+        self.recording = Recording(list(map(spot_of, steps)), keys, tolerance_of(plan))
 
     def _spot(self, step: Step, moment: Moment) -> Spot:
         return self._spot_of(step)._replace(trips=moment.trips, device=moment.device)
@@ -69,8 +65,8 @@ class _Watcher:
             return None
         if result.array.dtype.itemsize > operand.array.dtype.itemsize:
             return None
-        found = difference(_sample(operand, moment), _sample(result, moment))
-        return found if found.error > _LOST else None
+        found = difference(_sample(operand, moment), _sample(result, moment), _LOST)
+        return found if found.is_apart else None
 
 
 def _makes_arrays(step: Step) -> bool:
@@ -91,9 +87,9 @@ class Recorder(_Watcher):
             self.recording.values[key] = _sample(result, moment), result.parting
             result.parting = None
 
-    def finish(self, inputs: Sequence[Any], results: Sequence[Held]) -> Recording:
+    def finish(self, inputs: Sequence[Any], ways: Mapping[str, Mapping[str, Held]]) -> Recording:
         self.recording.inputs = list(inputs)
-        self.recording.results = [sample_of(each, _OF_A_RESULT) for each in results]
+        self.recording.results = {way: list(map(whole_of, results.values())) for way, results in ways.items()}
         return self.recording
 
 
@@ -103,12 +99,11 @@ class Comparer(_Watcher):
         self._first = first
         pairs = _aligned(self.recording, first)
         self._counterparts = {step: pairs[number] for step, number in self._numbers.items() if number in pairs}
-        # Values have parted once half of the coarser type's digits differ.
-        self._tolerance = math.sqrt(max(first.epsilon, self.recording.epsilon)) / 2
+        self._tolerance = max(first.tolerance, self.recording.tolerance)
 
     def see_input(self, name: str, first: Held, value: Held) -> None:
-        found = difference(sample_of(first, _OF_A_VALUE), sample_of(value, _OF_A_VALUE))
-        if found.error > self._tolerance:
+        found = difference(sample_of(first, _OF_A_VALUE), sample_of(value, _OF_A_VALUE), self._tolerance)
+        if found.is_apart:
             value.parting = _Mark(False, next(self._order), Parting((None, Spot(f"{INPUT} {name}")), found))
 
     def see(self, step: Step, moment: Moment, operands: Sequence[Held], results: Sequence[Held], is_late: bool) -> None:
@@ -118,8 +113,8 @@ class Comparer(_Watcher):
             is_known = earlier is not None and not earlier.is_guess
             if recorded := self._first.values.get((number, which, moment.trips, moment.device)):
                 assert number is not None
-                found = difference(recorded[0], _sample(result, moment))
-                if found.error <= self._tolerance:
+                found = difference(recorded[0], _sample(result, moment), self._tolerance)
+                if not found.is_apart:
                     result.parting = None
                 elif not is_known:
                     theirs = self._first.ops[number]._replace(trips=moment.trips, device=moment.device)
@@ -132,15 +127,25 @@ class Comparer(_Watcher):
             elif not earlier and step.op not in MOVING:
                 result.parting = _Mark(True, next(self._order), Parting((None, self._spot(step, moment)), None))
 
-    def finish(self, other: str, results: dict[str, Held]) -> Comparison:
-        samples = [sample_of(each, _OF_A_RESULT) for each in results.values()]
-        if [each.shape for each in samples] != [each.shape for each in self._first.results]:
-            raise GraphtoolError(f"the results of {other} differ in number or in shape, so they cannot be compared")
-        found = dict(zip(results, map(difference, self._first.results, samples), strict=True))
-        parted = {name: each for name, each in found.items() if each.error > self._tolerance}
-        mark = first_parting(results[name] for name in parted)
-        largest = max((each.error for each in found.values()), default=0)
-        return Comparison(other, self._tolerance, len(self._counterparts), parted, largest, mark and mark.parting)
+    def finish(self, other: str, ways: Mapping[str, Mapping[str, Held]]) -> Comparison:
+        """A result differs if it does so in any way of running the two."""
+        parted: dict[str, Difference] = {}
+        first_way, largest, mark = OP_BY_OP, 0.0, None
+        for way, results in ways.items():
+            samples = list(map(whole_of, results.values()))
+            if [each.shape for each in samples] != [each.shape for each in self._first.results[way]]:
+                problem = f"the results of {other} differ in number or in shape, so they cannot be compared"
+                raise GraphtoolError(problem)
+            for name, ours, theirs in zip(results, self._first.results[way], samples, strict=True):
+                found = difference(ours, theirs, self._tolerance)
+                largest = max(largest, found.error)
+                if found.is_apart and name not in parted:
+                    first_way = first_way if parted else way
+                    parted[name] = found
+            if way == OP_BY_OP:
+                mark = first_parting(results[name] for name in parted)
+        parting = mark.parting if mark else None
+        return Comparison(other, self._tolerance, len(self._counterparts), parted, largest, parting, first_way)
 
 
 def _aligned(one: Recording, other: Recording) -> dict[int, int]:

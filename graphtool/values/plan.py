@@ -1,9 +1,10 @@
 """Pair each equation of a jaxpr with its instance in the `Program`, so that what runs has a line and a module."""
 
+import contextlib
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jax.extend.core import Literal
 
 from graphtool.analysis.program import Instance, Invocation
 from graphtool.exporters.jax.parameters import is_program
+from graphtool.usercode.shapes import is_wide
 
 # Everything runs on one device, where these do nothing.
 PLACING = frozenset(
@@ -21,6 +23,8 @@ PLACING = frozenset(
 )
 _FILLING = frozenset({"convert_element_type", "broadcast_in_dim", "stop_gradient", "pvary"})
 _SHARDING_PARAMETERS = ("sharding", "out_sharding")
+_NO_MESH = jax.sharding.AbstractMesh((), ())
+_SOLVE = "custom_linear_solve"
 
 
 @dataclass(eq=False)
@@ -29,6 +33,9 @@ class Step:
     instance: Instance
     op: str
     is_live: bool
+    caller: "Step | None"
+    has_x64: bool
+    """An equation does not record `jax.enable_x64`, but its types show where that was on."""
     is_watched: bool = False
     """Whether it makes floats whose range is news."""
     bodies: list["Body"] = field(default_factory=list)
@@ -43,20 +50,58 @@ class Step:
     def title(self) -> str:
         return self.op + "".join(f" at {frame}" for frame in self.instance.frames[:1])
 
+    @property
+    def takes_and_makes_arrays(self) -> bool:
+        atoms = (*self.equation.invars, *self.equation.outvars)
+        return all(isinstance(each.aval, jax.core.ShapedArray) for each in atoms)
+
+    def outwards(self) -> Iterator["Step"]:
+        """Itself, and then each of its callers."""
+        step: Step | None = self
+        while step:
+            yield step
+            step = step.caller
+
+    @contextlib.contextmanager
+    def settings(self) -> Iterator[None]:
+        """Those that it was traced under, but for the mesh: it runs on one device."""
+        with self.equation.ctx.manager, jax.sharding.use_abstract_mesh(_NO_MESH), jax.enable_x64(self.has_x64):
+            yield
+
     def bind(self, arrays: Sequence[Any], **changes: Any) -> list[Any]:
         if self.op in PLACING:
             return list(arrays)
         primitive = self.equation.primitive
-        results = primitive.bind(*arrays, **primitive.get_bind_params(self.params | changes))
+        with self.settings():
+            results = primitive.bind(*arrays, **primitive.get_bind_params(self.params | changes))
         return list(results) if primitive.multiple_results else [results]
+
+    def passed(self, operands: Sequence[Any]) -> list[Any]:
+        """The operands that a call hands to its body. A linear solve also takes the constants of its other programs."""
+        if self.op != _SOLVE:
+            return list(operands)
+        lengths = self.params["const_lengths"]
+        start = lengths.matvec + lengths.vecmat
+        return [*operands[start : start + lengths.solve], *operands[sum(lengths) :]]
 
 
 @dataclass(eq=False)
 class Body:
+    program: Any
     jaxpr: Any
     constants: dict[Any, Any]
     steps: list[Step]
     caller: Step | None
+
+    @cached_property
+    def has_x64(self) -> bool:
+        """Whether anything in it needs 64-bit types."""
+        atoms = (*self.jaxpr.invars, *self.jaxpr.outvars)
+        return any(step.has_x64 for step in self.walk()) or any(_is_wide(each.aval) for each in atoms)
+
+    @property
+    def captured_refs(self) -> list[Any]:
+        return [each for each in self.constants.values() if isinstance(each, jax.Ref)]
 
     def walk(self) -> Iterator[Step]:
         """The live steps, each before those that it calls."""
@@ -93,25 +138,38 @@ def plan_of(program: Any, invocation: Invocation, caller: Step | None = None, fi
             )
         return atom in filling
 
-    steps = []
+    steps, is_x64_on = [], jax.config.values["jax_enable_x64"]
     for equation, node in zip(jaxpr.eqns, invocation.computation.nodes, strict=True):
         instance = Instance(invocation, node)
         makes_arrays = all(isinstance(each.aval, jax.core.ShapedArray) for each in equation.outvars)
-        step = Step(equation, instance, equation.primitive.name, instance.is_live or not makes_arrays)
+        is_live = instance.is_live or not makes_arrays
+        has_x64 = is_x64_on or any(_is_wide(each.aval) for each in (*equation.invars, *equation.outvars))
+        step = Step(equation, instance, equation.primitive.name, is_live, caller, has_x64)
         steps.append(step)
         if step.is_live and (programs := _programs(step)):
             is_plain = node.calls[0].role == "call"
             given = [i for i, atom in enumerate(equation.invars) if is_plain and is_filler(atom)]
+            calls = [call for call in node.calls if step.op != _SOLVE or call.role == "solve"]
             step.bodies = [
                 plan_of(each, invocation.enter(node, call), step, given)
-                for each, call in zip(programs, node.calls, strict=True)
+                for each, call in zip(programs, calls, strict=True)
             ]
         elif step.op in _FILLING and is_filler(equation.invars[0]):
             filling.update(equation.outvars)
         else:
             step.is_watched = any(is_inexact(each.aval) for each in equation.outvars)
     _note_last_uses(jaxpr, steps)
-    return Body(jaxpr, dict(zip(jaxpr.constvars, getattr(program, "consts", ()), strict=True)), steps, caller)
+    constants = dict(zip(jaxpr.constvars, getattr(program, "consts", ()), strict=True))
+    return Body(program, jaxpr, constants, steps, caller)
+
+
+def _is_wide(aval: Any) -> bool:
+    return _is_wide_type(getattr(aval, "dtype", None))
+
+
+@cache
+def _is_wide_type(dtype: Any) -> bool:
+    return is_wide(str(dtype))
 
 
 def _programs(step: Step) -> list[Any]:
@@ -121,6 +179,8 @@ def _programs(step: Step) -> list[Any]:
         return [params["cond_jaxpr"], params["body_jaxpr"]]
     if step.op == "cond":
         return list(params["branches"])
+    if step.op == _SOLVE:
+        return [params["jaxprs"].solve]
     if step.op == "scan" or (calls and calls[0].role == "call" and step.op not in ("xla_pmap", "run_state")):
         return list(filter(is_program, params.values()))
     return []

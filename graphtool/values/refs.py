@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from graphtool.values.held import Array, Held, first_parting, tidied
+from graphtool.values.held import Array, Decided, Held, compact, everywhere, first_parting, tidied
 from graphtool.values.ledger import Ledger, Moment
 from graphtool.values.plan import Step
 
@@ -16,14 +16,23 @@ OPS = frozenset({"new_ref", "get", "swap", "addupdate", "freeze"})
 
 def new(value: Held) -> Held:
     ref = Held(jax.new_ref(jax.numpy.array(value.array)), parting=value.parting)
-    ref.taint = value.taint
+    ref.taint, ref.decided = value.taint, value.decided
     return ref
 
 
 def contents(ref: Held) -> Held:
     value = Held(ref.array[...], parting=ref.parting)
-    value.taint = ref.taint
+    value.taint, value.decided = ref.taint, ref.decided
     return value
+
+
+def mark_decided(step: Step, operands: Sequence[Held], decided: Decided, ledger: Ledger) -> None:
+    """A NaN chose the branch or ended the loop, and so whether the refs that it can write were written."""
+    if any(each.op in ("swap", "addupdate") for body in step.bodies for each in body.walk()):
+        for ref in operands:
+            if isinstance(ref.array, jax.Ref):
+                ref.decided = compact([*ref.decided.items(), *decided.items()])
+                ledger.written.add(ref)
 
 
 def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) -> list[Held]:
@@ -32,12 +41,17 @@ def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) ->
     ref = operands[0]
     if step.op == "freeze":
         return [contents(ref)]
-    indices = [each.array for each in operands[1 if step.op == "get" else 2 :]]
+    places = operands[1 if step.op == "get" else 2 :]
+    indices = [each.array for each in places]
+    by_index = [pair for each in places for pair in everywhere(each).items()]
     before = contents(ref) if ref.taint else None
     old = Held(_read(step, ref.array, indices), parting=ref.parting)
     if before and not old.range.is_finite:
         positions = _positions(step, ref, indices)
         old.taint = tidied({each: np.asarray(before.tags(each).flat[positions]) for each in ref.taint}, old.range)
+    if ref.decided or by_index:
+        positions = _positions(step, ref, indices)
+        old.decided = compact([*((key, ref.decided_tags(key).flat[positions]) for key in ref.decided), *by_index])
     if step.op == "get":
         ledger.widen(step, old.range)
         return [old]
@@ -53,6 +67,12 @@ def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) ->
             layers[culprit] = before.tags(culprit).copy() if before else np.zeros(ref.array.shape, np.int32)
             layers[culprit].flat[positions] = written.tags(culprit)
         ref.taint = tidied(layers, contents(ref).range)
+    if ref.decided or written.decided or by_index:
+        positions = _positions(step, ref, indices)
+        decided = {key: ref.decided_tags(key).copy() for key in ref.decided | written.decided}
+        for key, layer in decided.items():
+            layer.flat[positions] = written.decided_tags(key)
+        ref.decided = compact([*decided.items(), *by_index])
     ref.parting = first_parting([ref, written])
     return [old] if step.op == "swap" else []
 

@@ -8,6 +8,8 @@ from graphtool.ir.report import Range
 NAN, INF = "nan", "inf"
 INPUT, CONSTANT, COMPILED = "input", "constant", "compiled"
 """What stands for the op, where no op is to blame."""
+OP_BY_OP, AS_CALLED, JITTED = "op by op", "as called", "jitted"
+"""The ways in which two targets are run, to be compared."""
 
 
 class Spot(NamedTuple):
@@ -26,7 +28,7 @@ class Spot(NamedTuple):
 
 
 class Culprit(NamedTuple):
-    """Where a NaN or an infinity that reaches a result was made."""
+    """Where a NaN or an infinity that reaches a result, or decides one, was made."""
 
     kind: str
     spot: Spot
@@ -44,14 +46,21 @@ class Culprit(NamedTuple):
     is_direct: bool = True
     """False for an infinity that reaches the results only as a NaN."""
     remedy: str = ""
+    decided: tuple[str, ...] = ()
+    """Those of its results that it only decides."""
+    decides: Spot | None = None
+    """The op that made a finite value of it on the way to them."""
+    primitive: str = ""
+    """The op that makes it only when compiled, where that is known."""
 
 
 class Difference(NamedTuple):
     error: float
     """Relative, over the whole array. Infinite where only one side is finite."""
     element: tuple[int, ...]
-    values: tuple[float, float]
-    """At that element, where they differ most."""
+    values: tuple[float, ...]
+    """The two at that element, where they differ most. There are none if the element was not kept."""
+    is_apart: bool = False
 
 
 class Parting(NamedTuple):
@@ -73,6 +82,8 @@ class Comparison(NamedTuple):
     largest: float
     """Among all the results' errors."""
     parting: Parting | None
+    way: str = OP_BY_OP
+    """The first way of running them in which they differ."""
 
 
 class Run(NamedTuple):

@@ -10,7 +10,7 @@ from graphtool.errors import GraphtoolError
 from graphtool.exporters.python import frameworks, target
 from graphtool.usercode.loading import split_reference
 from graphtool.usercode.trace_options import TraceOptions
-from graphtool.values.report import Run
+from graphtool.values.report import Comparison, Run
 
 if TYPE_CHECKING:
     from graphtool.values.session import Session
@@ -29,7 +29,7 @@ def run_values(job: Job, with_module: bool = False, against: Job | None = None) 
     if not against:
         return _in_worker(partial(_run_here, with_module=with_module), job)
     run, recording = _in_worker(partial(_record_here, with_module=with_module), job)
-    comparison = _in_worker(partial(_compare_here, recording=recording), against).comparison
+    comparison = _in_worker(partial(_compare_here, recording=recording), against)
     return run._replace(comparison=comparison)
 
 
@@ -64,6 +64,6 @@ def _record_here(reference: str, options: TraceOptions, with_module: bool) -> tu
         return run, pickle.dumps(recording)
 
 
-def _compare_here(reference: str, options: TraceOptions, recording: bytes) -> Run:
+def _compare_here(reference: str, options: TraceOptions, recording: bytes) -> Comparison:
     with _session(reference, options) as session:
         return session.compare(reference, pickle.loads(recording))

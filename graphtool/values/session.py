@@ -1,39 +1,47 @@
 """Make a function's inputs, trace it, run its graph and say what came of it."""
 
+import contextlib
 import dataclasses
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import jaxpr_as_fun
 
 from graphtool.analysis.program import Program
 from graphtool.bench.engines.inputs import Recipe, arrays_in, host_value
 from graphtool.bench.engines.memory import require_room
-from graphtool.errors import GraphtoolError, shorten
+from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.configuration import configured
 from graphtool.exporters.jax.export import TracedCall, trace_call
+from graphtool.exporters.jax.tracing import is_jitted
 from graphtool.support.nesting import room_to_nest
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
 from graphtool.values import refs
+from graphtool.values.effects import Effects
+from graphtool.values.expressions import Derivatives
 from graphtool.values.findings import Origins, Spots, lines_of
-from graphtool.values.held import Held, is_float, is_key
+from graphtool.values.held import Held, is_key
+from graphtool.values.jitted import Jitted, Results
 from graphtool.values.ledger import Ledger, Moment, Watcher
-from graphtool.values.machine import Machine
+from graphtool.values.machine import Machine, cause_of, on_one_device
 from graphtool.values.parting import Comparer, Recorder, Recording
 from graphtool.values.plan import plan_of
-from graphtool.values.report import COMPILED, INF, NAN, Culprit, Run, Spot
+from graphtool.values.report import AS_CALLED, JITTED, OP_BY_OP, Comparison, Run
+from graphtool.values.whole import StandIns, Whole
 
 # The user's own, and one that JAX may make.
 _COPIES = 2
-# A larger graph is not also run compiled, which would take half as long again.
-_MAX_CHECKED_ELEMENTS = 10**8
-_ONLY_COMPILED = "Op by op it is finite, so XLA's rewriting makes it. Look for a root or a log of a difference near 0."
-_SPARED = "Finite under jax.jit on this CPU, where XLA rewrites and fuses ops: {}. Another compiler may not."
+# Each costs an array of tags at every op that it reaches. The text shows fewer origins than this.
+_MAX_TOLD_APART = 8
+_MAX_RERUNS = 2
+_ABSORBED = "The {} was given a NaN and gave none back. What the NaN decided inside it cannot be seen."
+_GUESSED = (
+    "Under jax.jit the {} gets other calls than op by op. It was not run again, so its results there are a guess."
+)
 _SETTINGS = {"jax_debug_nans": False, "jax_debug_infs": False, "jax_debug_key_reuse": False}
 
 
@@ -51,31 +59,40 @@ def traced_on_real_inputs(
     named = [(each.name, each.value) for each in arguments if each.is_keyword]
     # A cached inner jit would keep the source lines of an earlier trace.
     jax.clear_caches()
-    return trace_call(function, name, positional, named, dataclasses.replace(options, shapes=(), statics={}), frames)
+    return trace_call(
+        function, name, positional, named, dataclasses.replace(options, shapes=(), statics={}, will_run=True), frames
+    )
 
 
 class Session:
-    """One run of a traced call."""
+    """The runs of one traced call, on one set of inputs."""
 
     def __init__(self, call: TracedCall) -> None:
         self._call, self._program = call, Program(call.module)
-        self._plan = plan_of(call.traced.jaxpr, self._program.main)
+        with call.as_traced():
+            self._plan = plan_of(call.traced.jaxpr, self._program.main)
         self._spots = Spots(self._program)
         self._leaves = arrays_in([each.value for each in call.arguments])
         self._names = [each.name for each in call.module.main.parameters[: len(self._leaves)]]
-        self._sizes = [_sizes(step.equation.outvars) for step in self._plan.walk()]
-        require_room("the largest value", _COPIES * max((size for _, size in self._sizes), default=0))
+        largest = max((_bytes(step.equation.outvars) for step in self._plan.walk()), default=0)
+        require_room("the largest value", _COPIES * largest)
+        self._effects = Effects()
+        self._inputs: Sequence[Any] = []
+        self._places: dict[str, int] = {}
+        """Where each result is among those of a `Whole`."""
         self.results: dict[str, Held] = {}
 
-    def run(self, with_module: bool = False, checks_compiled: bool = True) -> Run:
-        return self._run(self._made_inputs(), None, with_module, checks_compiled)
+    def run(self, with_module: bool = False) -> Run:
+        with self._running_on(self._made_inputs()):
+            return self._judged(None, with_module)[0]
 
     def record(self, with_module: bool = False) -> tuple[Run, Recording]:
-        recorder, inputs = Recorder(self._plan, self._spots.of), self._made_inputs()
-        run = self._run(inputs, recorder, with_module)
-        return run, recorder.finish(inputs, list(self.results.values()))
+        recorder = Recorder(self._plan, self._spots.of)
+        with self._running_on(self._made_inputs()):
+            run, compiled = self._judged(recorder, with_module)
+            return run, recorder.finish(self._inputs, self._ways(compiled))
 
-    def compare(self, name: str, first: Recording) -> Run:
+    def compare(self, name: str, first: Recording) -> Comparison:
         """On the first's inputs, cast to the types that this version takes."""
         shapes = [
             jax.eval_shape(jax.random.key_data, each).shape if is_key(each) else each.shape for each in self._leaves
@@ -85,80 +102,131 @@ class Session:
                 f"the inputs of {name} differ in number or in shape, so it cannot run on the same ones"
             )
         comparer = Comparer(self._plan, self._spots.of, first)
-        run = self._run(first.inputs, comparer, False)
-        return run._replace(comparison=comparer.finish(name, self.results))
+        with self._running_on(first.inputs):
+            self._op_by_op(Ledger(comparer))
+            return comparer.finish(name, self._ways(None))
 
     def _made_inputs(self) -> list[Any]:
         return [host_value(leaf, seed) for seed, leaf in enumerate(self._leaves)]
 
-    @room_to_nest()
-    def _run(
-        self, inputs: Sequence[Any], watcher: Watcher | None, with_module: bool, checks_compiled: bool = False
-    ) -> Run:
-        ledger = Ledger(watcher)
+    @contextlib.contextmanager
+    def _running_on(self, inputs: Sequence[Any]) -> Iterator[None]:
+        self._inputs, self._effects = inputs, Effects()
         # It would log a callback's whole traceback before our own error.
         logging.getLogger("jax._src.callback").disabled = True
-        with self._call.as_traced(), configured(_SETTINGS), np.errstate(all="ignore"):
-            with jax.set_mesh(None):
-                given = self._held(inputs, ledger)
-                ranges = {name: value.range for name, value in given.items()}
-                self._execute(given, ledger)
-            origins = Origins(ledger, self.results, self._spots)
-            listed, notes = self._checked(origins.listed(), given) if checks_compiled else (origins.listed(), ())
-            results = {name: value.range for name, value in self.results.items()}
+        with room_to_nest(), self._call.as_traced(), configured(_SETTINGS), np.errstate(all="ignore"):
+            yield
+
+    def _judged(self, watcher: Watcher | None, with_module: bool) -> tuple[Run, Results | None]:
+        """And the results of the compiled run, unless that failed."""
+        whole = self._whole()
+        whole.start_compiling()
+        ledger = Ledger(watcher)
+        given = self._op_by_op(ledger)
+        origins = self._with_elements(Origins(ledger, self.results, self._spots))
+        listed = list(origins.listed(Derivatives(self._plan)))
+        notes = [] if listed else [_ABSORBED.format(step.title) for step in ledger.absorbers]
+        compiled = None
+        try:
+            compiled = self._results_of(whole.compiled, "under jax.jit")
+        except GraphtoolError as error:
+            if not listed:
+                raise
+            notes.append(f"{error.message[0].upper()}{error.message[1:]}")
+        else:
+            notes += (_GUESSED.format(step.title) for step in self._effects.guessed)
+            jitted = Jitted(self._plan, self.results, ledger.ranges, compiled, self._compiled_with, self._spots.of)
+            listed += jitted.origins()
+            notes += jitted.notes()
         module = self._call.module
         if with_module:
+            ranges = {name: value.range for name, value in given.items()}
             report = module.report._replace(values=origins.observations(self._program.main, ranges))
             module = module._replace(report=report)
+        results = {name: value.range for name, value in self.results.items()}
         seeded = sum(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in self._leaves)
-        return Run(listed, lines_of(ledger), results, seeded, notes, module if with_module else None)
+        run = Run(tuple(listed), lines_of(ledger), results, seeded, tuple(notes), module if with_module else None)
+        return run, compiled
 
-    def _held(self, inputs: Sequence[Any], ledger: Ledger) -> dict[str, Held]:
-        given = {}
-        for name, host, variable in zip(self._names, inputs, self._plan.jaxpr.invars, strict=True):
+    def _with_elements(self, origins: Origins) -> Origins:
+        """Runs again, with a tag for each element of the large births that turned out to matter."""
+        births: list[Hashable] = []
+        for _ in range(_MAX_RERUNS):
+            more = origins.not_told_apart()[: _MAX_TOLD_APART - len(births)]
+            if not more:
+                break
+            births += more
+            self._effects.rewind()
+            ledger = Ledger(to_tell_apart=frozenset(births))
+            self._op_by_op(ledger)
+            origins = Origins(ledger, self.results, self._spots)
+        return origins
+
+    def _arrays(self) -> list[Any]:
+        arrays = []
+        for host, variable in zip(self._inputs, self._plan.jaxpr.invars, strict=True):
             dtype = variable.aval.dtype
-            array = jax.random.wrap_key_data(host, dtype=dtype) if is_key(variable.aval) else np.asarray(host, dtype)
+            with jax.set_mesh(None):
+                is_keys = is_key(variable.aval)
+                arrays.append(jax.random.wrap_key_data(host, dtype=dtype) if is_keys else np.asarray(host, dtype))
+        return arrays
+
+    def _op_by_op(self, ledger: Ledger) -> dict[str, Held]:
+        """Sets the results, of which what was written to a ref is one, and gives the inputs."""
+        given = {}
+        for name, host, array in zip(self._names, self._inputs, self._arrays(), strict=True):
             given[name] = ledger.births.given(Held(array), name=name)
             if isinstance(ledger.watcher, Comparer):
                 ledger.watcher.see_input(name, Held(host), given[name])
+        with jax.set_mesh(None), jax.enable_x64(self._plan.has_x64):
+            are_refs = [not isinstance(each.aval, jax.core.ShapedArray) for each in self._plan.jaxpr.invars]
+            passed = [refs.new(each) if is_ref else each for each, is_ref in zip(given.values(), are_refs, strict=True)]
+            machine = Machine(ledger, self._effects)
+            outputs = machine.run(self._plan, passed, Moment())
+            self.results = dict(zip(self._call.module.main.output_names, outputs, strict=True))
+            self._places = {name: place for place, name in enumerate(self.results)}
+            held: list[tuple[str, Held | None]] = [
+                (f"ref {name}", each)
+                for name, each in zip(given, passed, strict=True)
+                if isinstance(each.array, jax.Ref)
+            ]
+            numbers = {key: number for number, key in enumerate(machine.closed_over)}
+            for ref in self._plan.captured_refs:
+                held.append((f"captured ref {numbers.get(id(ref))}", machine.closed_over.get(id(ref))))
+            for place, (name, copy) in enumerate(held, len(outputs)):
+                if copy and copy in ledger.written:
+                    self.results[name], self._places[name] = refs.contents(copy), place
         return given
 
-    def _execute(self, given: dict[str, Held], ledger: Ledger) -> None:
-        """What was written to a ref is a result too."""
-        are_refs = [not isinstance(each.aval, jax.core.ShapedArray) for each in self._plan.jaxpr.invars]
-        arguments = [refs.new(each) if is_ref else each for each, is_ref in zip(given.values(), are_refs, strict=True)]
-        machine = Machine(ledger)
-        outputs = machine.run(self._plan, arguments, Moment())
-        self.results = dict(zip(self._call.module.main.output_names, outputs, strict=True))
-        named = [(f"ref {name}", each) for name, each in zip(given, arguments, strict=True)]
-        named += [(f"captured ref {number}", each) for number, each in enumerate(machine.closed_over.values())]
-        self.results |= {name: refs.contents(each) for name, each in named if each in ledger.written}
+    def _whole(self, others: StandIns = lambda step: None) -> Whole:
+        shardings = [getattr(leaf, "sharding", None) for leaf in self._leaves]
+        on_meshes = [
+            each if isinstance(each, jax.NamedSharding) and not each.mesh.empty else None for each in shardings
+        ]
+        return Whole(self._plan, self._arrays(), on_meshes, lambda step: self._effects.stand_in(step) or others(step))
 
-    def _checked(
-        self, origins: tuple[Culprit, ...], given: dict[str, Held]
-    ) -> tuple[tuple[Culprit, ...], tuple[str, ...]]:
-        """XLA fuses ops and keeps more digits between them, which can make a NaN or spare one."""
-        has_effects = any(step.instance.node.effects or "callback" in step.op for step in self._plan.walk())
-        if has_effects or sum(count for count, _ in self._sizes) > _MAX_CHECKED_ELEMENTS:
-            return origins, ()
-        names = self._call.module.main.output_names
+    def _compiled_with(self, stand_ins: StandIns) -> Callable[[], Results]:
+        whole = self._whole(stand_ins)
+        return lambda: self._results_of(whole.compiled, "under jax.jit")
+
+    def _results_of(self, run: Callable[[], list[Any]], how: str) -> Results:
+        self._effects.rewind()
         try:
-            arrays = jax.jit(jaxpr_as_fun(self._call.traced.jaxpr))(*(each.array for each in given.values()))
-        except (ValueError, TypeError, RuntimeError):
-            return origins, ()  # it needs its inputs on a mesh
-        compiled = {name: Held(array).range for name, array in zip(names, arrays, strict=True) if is_float(array)}
-        wrong = [name for name, found in compiled.items() if not found.is_finite]
-        spoilt = {name for origin in origins for name in origin.results}
-        if new := tuple(name for name in wrong if name not in spoilt):
-            kind = NAN if any(compiled[name].nan for name in new) else INF
-            origins += (Culprit(kind, Spot(COMPILED), new, remedy=_ONLY_COMPILED),)
-        spared = [name for name in compiled if name in spoilt and name not in wrong]
-        return origins, (_SPARED.format(shorten(", ".join(spared))),) if spared else ()
+            arrays = run()
+        except Exception as error:
+            problem = f"the function runs op by op, but fails {how}: {cause_of(error)}"
+            raise GraphtoolError(problem, "Add --debug for the trace.") from error
+        with jax.set_mesh(None):
+            return {name: Held(on_one_device(arrays[place])) for name, place in self._places.items()}
+
+    def _ways(self, compiled: Results | None) -> dict[str, Results]:
+        whole = self._whole()
+        compiled = compiled or self._results_of(whole.compiled, "under jax.jit")
+        is_one_program = is_jitted(self._call.function) and not self._call.options.transforms
+        called = compiled if is_one_program else self._results_of(whole.eager, "when it is called")
+        return {OP_BY_OP: self.results, AS_CALLED: called, JITTED: compiled}
 
 
-def _sizes(variables: Sequence[Any]) -> tuple[int, int]:
-    """Elements and bytes."""
+def _bytes(variables: Sequence[Any]) -> int:
     avals = [each.aval for each in variables if isinstance(each.aval, jax.core.ShapedArray)]
-    return sum(math.prod(each.shape) for each in avals), sum(
-        math.prod(each.shape) * each.dtype.itemsize for each in avals
-    )
+    return sum(math.prod(each.shape) * each.dtype.itemsize for each in avals)

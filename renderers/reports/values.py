@@ -17,10 +17,28 @@ from graphtool.renderers.columns import GAP, padded
 from graphtool.renderers.painting import painted
 from graphtool.renderers.reports.sections import line_json
 from graphtool.renderers.source_lines import source_line
-from graphtool.values.report import COMPILED, CONSTANT, INPUT, NAN, Comparison, Culprit, Difference, Run, Spot
+from graphtool.values.report import (
+    AS_CALLED,
+    COMPILED,
+    CONSTANT,
+    INPUT,
+    JITTED,
+    NAN,
+    OP_BY_OP,
+    Comparison,
+    Culprit,
+    Difference,
+    Run,
+    Spot,
+)
 
 _MAX_ORIGINS, _MAX_LINES, _MAX_NAMES = 6, 60, 3
 _LABEL = 10
+_WITHOUT_AN_OP = {
+    OP_BY_OP: "They agree at every op that they share, and part after the last",
+    AS_CALLED: "They agree op by op, but not when each is called as it is: XLA rewrites and fuses what is jitted",
+    JITTED: "They agree op by op, but not when both are under jax.jit, where XLA rewrites and fuses ops",
+}
 
 
 def values_json(run: Run) -> str:
@@ -64,7 +82,9 @@ def _origin_json(origin: Culprit) -> dict[str, Any]:
         "results": origin.results,
         "input": origin.input or None,
         "operands": operands,
-        **{key: getattr(origin, key) for key in ("element", "elements", "made_from", "remedy")},
+        **{key: getattr(origin, key) for key in ("element", "elements", "made_from", "remedy", "decided")},
+        "decides": origin.decides and _spot_json(origin.decides),
+        "primitive": origin.primitive or None,
     }
 
 
@@ -84,7 +104,13 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
         first |= _difference_json(parting.difference) if parting.difference else {}
         first["is_trip_exact"] = parting.is_trip_exact
     results = [{"name": name, **_difference_json(found)} for name, found in comparison.results.items()]
-    return {"target": comparison.other, "tolerance": comparison.tolerance, "results": results, "parting": first}
+    return {
+        "target": comparison.other,
+        "tolerance": comparison.tolerance,
+        "results": results,
+        "parting": first,
+        "way": comparison.way,
+    }
 
 
 def values_text(run: Run, folder: str = ".", width: int = 100, colour: bool = False) -> str:
@@ -107,10 +133,15 @@ def values_text(run: Run, folder: str = ".", width: int = 100, colour: bool = Fa
 
 
 def _verdicts(run: Run) -> Iterator[str]:
-    spoilt = list(dict.fromkeys(name for origin in run.origins for name in origin.results))
-    results = count(len(run.results), "result")
+    spoilt = {name for origin in run.origins for name in origin.results if name not in origin.decided}
+    decided = {name for origin in run.origins for name in origin.decided} - spoilt
+    results, origins = count(len(run.results), "result"), count(len(run.origins), "origin")
     if spoilt:
-        yield f"Not finite: {len(spoilt):,} of {results}, from {count(len(run.origins), 'origin')}."
+        others = f" What is not finite decides {len(decided):,} more." if decided else ""
+        yield f"Not finite: {len(spoilt):,} of {results}, from {origins}.{others}"
+    elif decided:
+        what = "a NaN" if any(origin.kind == NAN for origin in run.origins) else "an infinity"
+        yield f"Finite, but decided by {what}: {len(decided):,} of {results}, from {origins}."
     elif masked := sum(not found.is_finite for found in run.lines.values()):
         yield f"Every result is finite. What is not, on {count(masked, 'line')}, reaches none of them."
     else:
@@ -141,6 +172,8 @@ def _named(spot: Spot) -> str:
 
 
 def _difference(found: Difference) -> str:
+    if not found.values:
+        return "some elements differ, but none of those that were kept"
     where = f" at {list(found.element)}" if found.element else ""
     size = f"{_share(found.error)} apart; " if math.isfinite(found.error) else ""
     return f"{size}{_number(found.values[0])} against {_number(found.values[1])}{where}"
@@ -197,7 +230,8 @@ class _Writer:
         headings = {
             INPUT: f"{what} came in with the input {origin.input}",
             CONSTANT: f"{what} from a {_named(spot)}",
-            COMPILED: f"{what} only under jax.jit",
+            COMPILED: f"{what} only under jax.jit"
+            + (f", from {_named(spot._replace(op=origin.primitive))}" if origin.primitive else ""),
         }
         yield Text(printable(headings.get(spot.op, f"{what} from {_named(spot)}")), "bold red")
         yield from self._spot(spot)
@@ -216,7 +250,10 @@ class _Writer:
         sources = [origins[each] for each in origin.made_from]
         named = [f"the input {each.input}" if each.input else _named(each.spot) for each in sources]
         yield from self._fact("made from", f"the infinity from {_listed(named)}" if named else "")
-        yield from self._fact("reaches", _listed(origin.results) + ("" if origin.is_direct else ", as a NaN"))
+        reached = [name for name in origin.results if name not in origin.decided]
+        yield from self._fact("reaches", _listed(reached) + ("" if origin.is_direct else ", as a NaN"))
+        by = f", through {_named(origin.decides)}" if origin.decides else ""
+        yield from self._fact("decides", _listed(origin.decided) + by)
         yield from self._fact("remedy", origin.remedy, "cyan")
 
     def parting(self, comparison: Comparison) -> Iterator[Text]:
@@ -224,7 +261,8 @@ class _Writer:
             ours, theirs = parting.spots
             spot = ours or theirs or Spot("")
             only = "" if ours and theirs else f", in {'the target' if ours else comparison.other}"
-            yield Text(printable(f"They first part at {_named(spot)}{only}"), "bold red")
+            heading = "They first part at" if parting.is_trip_exact else "They part in a long loop, as first seen at"
+            yield Text(printable(f"{heading} {_named(spot)}{only}"), "bold red")
             yield from self._spot(spot, "" if parting.is_trip_exact else "by ")
             if ours and theirs:
                 yield from self._fact("other", _named(theirs) if theirs.line != ours.line else "")
@@ -234,6 +272,6 @@ class _Writer:
             found = _difference(parting.difference) if parting.difference else "the target has no such op"
             yield from self._fact("values", found)
         else:
-            yield Text("They agree at every op that they share, and part after the last", "bold red")
+            yield Text(_WITHOUT_AN_OP[comparison.way], "bold red")
         for name, each in list(comparison.results.items())[:_MAX_NAMES]:
             yield from self._fact("reaches", f"{name}: {_difference(each)}")

@@ -1,11 +1,14 @@
 """Run `values` in the test's own process, and hold it against `jax.jit` and against comments in the program."""
 
+import functools
 import inspect
 import re
 
 import jax
 import numpy as np
+import pytest
 
+from graphtool.exporters.jax.configuration import configured
 from graphtool.exporters.jax.export import trace_call
 from graphtool.exporters.jax.values import to_numpy
 from graphtool.usercode.frames import FrameMaker
@@ -20,7 +23,7 @@ def session_of(function, *arguments, **options):
 def checked_run(function, *arguments):
     """Its results must be those of `jax.jit`."""
     session = session_of(function, *arguments)
-    run = session.run(checks_compiled=False)
+    run = session.run()
     expected = jax.tree.leaves(jax.jit(function)(*arguments))
     for ours, theirs in zip(session.results.values(), expected, strict=True):
         assert (ours.array.shape, ours.array.dtype) == (theirs.shape, theirs.dtype)
@@ -40,3 +43,17 @@ def marked(function):
 
 def found(run):
     return sorted((each.spot.line.line, each.kind, each.spot.op, each.spot.trips) for each in run.origins)
+
+
+def needs_fused_multiply_add(test):
+    """For a test in which `x * x - y * y` is to be 0 op by op, and not under `jax.jit`."""
+
+    @functools.wraps(test)
+    def checked(*arguments, **named):
+        x = np.linspace(0.1, 0.9, 64, dtype=np.float32)
+        with configured({"jax_disable_most_optimizations": False}):
+            if not jax.jit(lambda x, y: x * x - y * y)(x, x).any():
+                pytest.skip("XLA does not fuse a product into a difference on this CPU")
+            test(*arguments, **named)
+
+    return checked

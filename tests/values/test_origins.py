@@ -22,7 +22,7 @@ def program(function):
 @program
 def masked_in_every_way(x):
     y = jnp.log(x)
-    kept = y[:1], y[jnp.array([0, 2])], jnp.where(x > 0, y, 0), lax.dynamic_slice(y, (2,), (1,)), jnp.sort(y)[1:3]
+    kept = y[:1], y[jnp.array([0, 2])], jnp.where(x > 0, y, 0), lax.dynamic_slice(y, (2,), (1,))
     return kept, y.at[1::2].set(0), jnp.cumsum(y)[0], jnp.exp(y[3]), jnp.nan_to_num(y), jnp.var(x), jnp.median(x)
 
 
@@ -229,3 +229,46 @@ def test_it_is_said_where_jit_differs():
     assert np.isfinite(jax.jit(function)(X)).all()
     run = session_of(function, X).run()
     assert [each.spot.op for each in run.origins] == ["sqrt"] and "Finite under jax.jit" in run.notes[0]
+
+
+def test_of_many_elements_the_one_shown_reaches_a_result():
+    def function(x):
+        halves = jnp.concatenate([jnp.zeros(500), jnp.full(500, jnp.inf)]) * x[0]
+        return (halves / halves)[700]
+
+    nan, infinity = checked_run(function, X).origins
+    assert (nan.element, nan.operands, nan.made_from, infinity.spot.op) == ((700,), (np.inf, np.inf), (1,), "constant")
+
+
+@pytest.mark.parametrize("layout", [("NCH", "OIH", "NCH"), ("HNC", "IHO", "CHN")])
+def test_the_element_that_reaches_a_result_through_a_convolution(layout):
+    def function(x):
+        image = jnp.sqrt(x).transpose(["NCH".index(axis) for axis in layout[0]])
+        kernel = jnp.ones((4, 1, 2)).transpose(["OIH".index(axis) for axis in layout[1]])
+        result = lax.conv_general_dilated(image, kernel, (2,), "VALID", None, None, layout, feature_group_count=2)
+        return result.transpose([layout[2].index(axis) for axis in "NCH"])[1, 3, 2]
+
+    (origin,) = checked_run(function, -np.ones((2, 2, 6), np.float32)).origins
+    assert origin.element == (1, 1, 4)
+
+
+def test_any_number_of_origins_in_one_array():
+    def function(inputs):
+        rows = jnp.stack([sum(inputs[:12]), *inputs[12:]])
+        return rows.T.cumsum(0)[-1, ::2]
+
+    run = checked_run(function, [X * np.nan] * 30)
+    assert {each.input for each in run.origins} == {f"inputs[{i}]" for i in (*range(12), *range(13, 30, 2))}
+
+
+def test_a_linear_solve_is_followed_inside():
+    def function(x):
+        matrices = jnp.stack([jnp.eye(2) * jnp.log(x[1]), jnp.zeros((2, 2))])
+        return jax.vmap(jnp.linalg.solve)(matrices, jnp.ones((2, 2)))[1]
+
+    assert {each.spot.op for each in checked_run(function, X).origins} == {"triangular_solve"}
+
+
+def test_a_callback_that_absorbs_a_nan_is_named():
+    run = checked_run(lambda x: jax.pure_callback(np.nan_to_num, x, jnp.log(x)), X)
+    assert not run.origins and "pure_callback" in run.notes[0]

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from jax import lax
 
-from tests.helpers.values import session_of
+from tests.helpers.values import needs_fused_multiply_add, session_of
 
 X = np.linspace(0.1, 0.9, 32, dtype=np.float32).reshape(4, 8)
 
 
 def compared(one, other, dtype=np.float32):
     _, recording = session_of(one, X).record()
-    return session_of(other, jax.ShapeDtypeStruct(X.shape, dtype)).compare("other", recording).comparison
+    return session_of(other, jax.ShapeDtypeStruct(X.shape, dtype)).compare("other", recording)
 
 
 def marked_line(function):
@@ -75,3 +75,43 @@ def test_two_functions_are_matched_by_their_ops():
         return jnp.cos(y)
 
     assert compared(one, other).parting.spots[1].line.line == marked_line(other)
+
+
+def crossed(x, y):
+    return jnp.where(x * x - y * y != 0, 1.0, 0.0).sum()
+
+
+def with_a_jit_inside(x, y):
+    return jax.jit(crossed)(x, y) + 0
+
+
+@needs_fused_multiply_add
+@pytest.mark.parametrize("other", [jax.jit(crossed), with_a_jit_inside])
+def test_each_is_also_run_as_it_would_be_called(other):
+    x = jnp.asarray(X)
+    comparison = session_of(other, X, X).compare("other", session_of(crossed, X, X).record()[1])
+    assert comparison.results["result"].values == (crossed(x, x), other(x, x)) and comparison.way == "as called"
+    assert not session_of(other, X, X).compare("other", session_of(other, X, X).record()[1]).results
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_one_element_of_millions(dtype):
+    def one(x):
+        large = (jnp.arange(1_500_000) % 100 + 100).astype(dtype) + x.sum().astype(dtype)
+        return large.at[1_234_567].add(0) * 2
+
+    def other(x):
+        large = (jnp.arange(1_500_000) % 100 + 100).astype(dtype) + x.sum().astype(dtype)
+        large = large.at[1_234_567].add(5)  # parts
+        return large * 2
+
+    comparison = compared(one, other)
+    assert comparison.results["result"].element == (1_234_567,)
+    assert comparison.parting.spots[1].line.line == marked_line(other)
+
+
+def test_a_huge_element_hides_no_other():
+    def filled(scale):
+        return lambda x: jnp.where(x > 0.8, -1e9, x * scale)
+
+    assert compared(filled(1), filled(1.01)).results
