@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 
 
 def _import_drawing() -> None:
-    """Not all of it: the libraries that write a picture would add more to the peak of memory than they save in time."""
-    import graphtool.figure.choice
-    import graphtool.renderers.picture.measure  # noqa: F401
+    import graphtool.renderers.picture.picture  # noqa: F401
 
 
 class Renderer:

@@ -6,6 +6,7 @@ A worker starts it, so that it ends at a time-out, and with the command even if 
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -41,11 +42,11 @@ class Graphviz:
         """The runs that follow share one time limit."""
         self._deadline = time.monotonic() + self._timeout
 
-    def run(self, source: str) -> Any:
-        """The graph with its positions, in Graphviz's `json0` format."""
+    def run(self, *sources: str) -> list[Any]:
+        """Each graph with its positions, in Graphviz's `json0` format. One start of the program serves them all."""
         try:
             left = max(self._deadline - time.monotonic(), 1e-6)
-            return json.loads(self._worker.call(_lay_out, source, timeout=left))
+            return self._worker.call(_lay_out, sources, timeout=left)
         except WorkerDiedError as death:
             # Under --watch there will be another picture to draw.
             self._worker.close()
@@ -72,10 +73,12 @@ def program() -> str:
     return found
 
 
-def _lay_out(source: str) -> bytes:
-    done = subprocess.run([program(), "-Kdot", "-Tjson0"], input=source.encode(), capture_output=True)
+def _lay_out(sources: tuple[str, ...]) -> list[Any]:
+    done = subprocess.run([program(), "-Kdot", "-Tjson0"], input="\n".join(sources).encode(), capture_output=True)
+    # Only the brace that opens a graph begins a line.
+    answers = re.split(rb"(?m)^(?={)", done.stdout)[1:]
     # The status is 1 when dot finds no route for an edge, and the rest of the layout is still good.
-    if done.returncode not in (0, 1) or not done.stdout:
+    if done.returncode not in (0, 1) or len(answers) != len(sources):
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {done.returncode}"
         raise GraphtoolError(f"Graphviz failed: {reason}", _DRAW_LESS)
-    return done.stdout
+    return [json.loads(each) for each in answers]

@@ -124,18 +124,19 @@ def _lay_out_sheet(view: View, style: Style, graphviz: Graphviz, is_only: bool) 
     widths = {cluster.id: measure.line_width(cluster.title, TITLE_POINTS) for cluster in view.clusters()}
     reserved = dict(widths)
 
-    def attempt(variant: int) -> Layout:
-        return _read(graphviz.run(to_blank_dot(view, style, reserved, variant)), view)
+    def attempt(*variants: int) -> list[Layout]:
+        sources = [to_blank_dot(view, style, reserved, variant) for variant in variants]
+        return [_read(answer, view) for answer in graphviz.run(*sources)]
 
     # dot stops at the first decent order that it finds, and a small graph is quick to try several ways.
     variants = min(VARIANTS, _EDGES_TO_TRY // (len(view.edges) + 1)) if is_only else 1
-    tried = [attempt(variant) for variant in range(max(1, variants))]
+    tried = attempt(*range(max(1, variants)))
     variant = min(range(len(tried)), key=lambda each: _tangle(tried[each]))
     attempts = [_with_titles(tried[variant], view, widths)]
     while (last := attempts[-1]).crossed and len(attempts) < _ATTEMPTS and is_only:
         # A wider cluster has room for its title beside its edges.
         reserved |= {name: last.shapes[name].width + widths[name] * 0.7 for name in last.crossed}
-        attempts.append(_with_titles(attempt(variant), view, widths))
+        attempts.append(_with_titles(attempt(variant)[0], view, widths))
     return min(attempts, key=lambda each: len(each.crossed))
 
 

@@ -72,7 +72,7 @@ class _Rows:
         for tail, head in self._hops:
             is_lane = leaving[tail] == entering[head] == 1
             source.edge(tail, head, weight="100" if (tail, head) in along else "20" if is_lane else "2")
-        placed = engine.run(source.source)["objects"]
+        placed = engine.run(source.source)[0]["objects"]
         return {each["name"]: float(each["pos"].partition(",")[0]) for each in placed}
 
     def _side_entries(self) -> set[tuple[str, str]]:

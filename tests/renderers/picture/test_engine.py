@@ -23,12 +23,14 @@ ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="looks at Linux's 
 
 def test_an_edge_with_no_route_does_not_cost_the_layout(graphviz):
     source = "digraph {newrank=true {rank=same d b a c} b->d b->d[label=x] b->c[label=x]}"
-    assert {each["name"] for each in graphviz.run(source)["objects"] if "pos" in each} == set("abcd")
+    first, second = graphviz.run(source, "digraph {e -> f}")
+    assert {each["name"] for each in first["objects"] if "pos" in each} == set("abcd")
+    assert [second] == graphviz.run("digraph {e -> f}")
 
 
 def test_a_failed_layout_gives_graphvizs_reason(graphviz):
     with pytest.raises(GraphtoolError, match=r"Graphviz failed: .*syntax error"):
-        graphviz.run("digraph {a -> }")
+        graphviz.run("digraph {a}", "digraph {a -> }")
 
 
 def layouts_in_session(session):
@@ -59,7 +61,7 @@ def test_a_layout_past_its_limit_is_stopped_and_the_next_is_drawn():
             time.sleep(0.01)
         assert not layouts_in_session(session)
         hasty.start_clock()
-        assert hasty.run("digraph {a}")["objects"][0]["name"] == "a"
+        assert hasty.run("digraph {a}")[0]["objects"][0]["name"] == "a"
 
 
 @pytest.mark.parametrize("folder", ["bin", "lib/site/bin", ""])
