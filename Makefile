@@ -8,7 +8,7 @@ EXTRAS ?= test,test-flax,lint
 HEAVY_TESTS := tests/renderers/page tests/renderers/picture/test_mermaid.py tests/test_sphinx.py \
 	tests/exporters/torch tests/exporters/tensorflow tests/exporters/jax/test_ivy.py
 
-.PHONY: demo test test-all test-chips lint check docs install frameworks
+.PHONY: demo test test-all test-chips cases lint check docs install frameworks
 
 demo: $(VENV)/.product
 	$(BIN)/graphtool export sample_programs.tanh_gradient:gradient --shape 'f32[100]' -o gradient.svg
@@ -27,6 +27,10 @@ CHIPS ?= cuda
 test-chips: install
 	$(BIN)/python -m pip install -q -e '.[$(EXTRAS),$(CHIPS)]'
 	unshare -rn $(BIN)/python -m pytest -q tests/exporters/chips tests/test_readme.py -k 'chip'
+
+# Store what each program in tests/cases gives now. Read `git diff` afterwards.
+cases: install
+	UPDATE_CASES=1 $(BIN)/python -m pytest -q tests/cases
 
 lint: install tests/node/node_modules
 	$(BIN)/ruff check .

@@ -1,0 +1,52 @@
+"""Each program in figures/ gives the figure that is stored beside it.
+
+A program has `main` and its `ARGUMENTS`. It may set a `STAGE`, view `OPTIONS`, and `METADATA = False` for a bare dump.
+"""
+
+import re
+
+import pytest
+
+from graphtool.view.model import Shape, plain_text
+from tests.helpers.cases import assert_as_expected, cases_in, imported, name_of
+from tests.helpers.figures import figure, title_of, without_metadata
+from tests.helpers.support import exported, parsed, text_of, traced
+
+OUTLINES = {Shape.PLAIN: "[{}]", Shape.STACK: "[[{}]]", Shape.PILL: "({})", Shape.ROUND: "(({}))"}
+
+
+def module_and_options(case):
+    if case.suffix == ".hlo":
+        return parsed(case.read_text()), {}
+    program = imported(case)
+    if getattr(program, "METADATA", True):
+        module = traced(program.main, *program.ARGUMENTS, stage=getattr(program, "STAGE", "jaxpr"))
+    else:
+        module = without_metadata(exported(program.main, *program.ARGUMENTS, stage="hlo", keep_native=True))
+    return module, getattr(program, "OPTIONS", {})
+
+
+def panel_lines(panel, edges):
+    """Each box has a number, and below it the edges that it reads."""
+    places = {box.id: (number, title_of(box)) for number, box in enumerate(panel.parts, 1)}
+    yield plain_text(panel.lettered_title)
+    for number, box in enumerate(panel.parts, 1):
+        badge = f"  opened in ({box.badge})" if box.badge else ""
+        yield f"{number:4} {OUTLINES[box.shape].format(text_of(box))}  {box.kind}{badge}"
+        for (source, title), label in sorted(
+            (places[each.source], each.text) for each in edges if each.target == box.id
+        ):
+            yield f"       ← {source} {title}" + (f": {label}" if label else "")
+
+
+def as_text(view):
+    panels = ["\n".join(panel_lines(panel, view.edges)) for panel in view.clusters()]
+    caption = " ".join(view.caption).replace(". ", ".\n")
+    # How many ops a function takes changes with JAX's version.
+    return re.sub(r"\b\d[\d,]* (unused )?ops?\b", r"N \1ops", "\n\n".join([*panels, caption])) + "\n"
+
+
+@pytest.mark.parametrize("case", cases_in("figures"), ids=name_of)
+def test_figure(case):
+    module, options = module_and_options(case)
+    assert_as_expected(case, as_text(figure(module, **options)))
