@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -162,10 +163,17 @@ def trace(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Graph:
         options = dataclasses.replace(tracing, profile=False, **changes)
         return lambda: trace_call(fn, name, [*args, *positional], named, options, FrameMaker()).module
 
+    def python() -> str:
+        if "graphtool.autographing.functions" not in sys.modules:
+            return write_python(traced)
+        # Converted code may be in it, and needs its checks to run.
+        options = dataclasses.replace(tracing, stage="jaxpr", profiler=None, will_run=True)
+        return write_python(trace_call(fn, name, [*args, *positional], named, options, FrameMaker()))
+
     return Graph(
         traced.module,
         traced.native,
-        lambda: write_python(traced),
+        python,
         undonated=again(inner_donation=False),
         with_shardings=again(with_shardings=True),
     )

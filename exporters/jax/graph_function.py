@@ -3,11 +3,14 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
+from graphtool.autographing import faults
+from graphtool.autographing.limits import require_held
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.simplifying import simplified
 from graphtool.exporters.jax.tracing import is_array, require_visible
@@ -17,6 +20,7 @@ from graphtool.usercode.reach import attributes_of, contents_of
 _TRACED_NUMBERS = ((int, float, complex), (float, complex), ())
 _NEEDS_VALUES = (TypeError, IndexError, ValueError, OverflowError, GraphtoolError)
 _STATE_DEPTH = 6
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class _MayBeFlagError(Exception):
@@ -90,10 +94,57 @@ def _with_arrays(leaves: list[Any], arrays: Iterable[Any]) -> list[Any]:
 
 
 def as_graph(function: Callable[..., Any], autograph: bool) -> Callable[..., Any]:
-    if autograph:
-        from graphtool.autographing import functions
+    call = _converted(function) if autograph else _compiled(function, gives_fault=False)
+    return functools.update_wrapper(call, function, updated=())
 
-        function = functions.autograph(function)
+
+def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """jit forgets which arrays were NumPy's, and the order of each dict. Python's result can depend on both."""
+    from graphtool.autographing import functions
+
+    @functools.cache
+    def graph_for(numpy_types: frozenset[Any], orders: tuple[tuple[Any, ...], ...]) -> Callable[..., Any]:
+        converted = functions.autograph(function, numpy_types=numpy_types)
+
+        @functools.wraps(function, updated=())
+        def in_order(*args: Any, **kwargs: Any) -> Any:
+            keys = iter(orders)
+            for table in _dicts_in([*args, kwargs]):
+                for key in next(keys):
+                    table[key] = table.pop(key)
+            result = converted(*args, **kwargs)
+            require_held("the result", jax.tree.leaves(result))
+            return result
+
+        return _compiled(in_order, gives_fault=True)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        numpy_types = set()
+        for leaf in jax.tree.leaves((args, kwargs)):
+            if isinstance(leaf, (np.ndarray, np.generic)):
+                numpy_types.add(leaf.dtype)
+                require_held("an argument", [leaf])
+            elif type(leaf) is float and abs(leaf) > _LARGEST_FLOAT32:
+                require_held("an argument", [np.float64(leaf)])
+        orders = tuple(map(tuple, _dicts_in([*args, kwargs])))
+        result, fault = graph_for(frozenset(numpy_types), orders)(*args, **kwargs)
+        return faults.after_all([fault.check()], result) if fault else result
+
+    return call
+
+
+def _dicts_in(values: Iterable[Any]) -> Iterator[dict[Any, Any]]:
+    """Each is looked into only after it has been given, and so in the order that it has by then."""
+    for value in values:
+        if type(value) is dict:
+            yield value
+            yield from _dicts_in(value.values())
+        elif isinstance(value, (list, tuple)):
+            yield from _dicts_in(value)
+
+
+def _compiled(function: Callable[..., Any], gives_fault: bool) -> Callable[..., Any]:
+    """With `gives_fault` the result comes in a pair with what its checks found, so that it needs no callback."""
 
     def program(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = jax.tree.flatten((args, kwargs))
@@ -112,12 +163,16 @@ def as_graph(function: Callable[..., Any], autograph: bool) -> Callable[..., Any
             return [leaf for leaf in results[0][0] if is_array(leaf)]
 
         try:
-            outputs = simplified(of_arrays)(*inputs)
+            if gives_fault:
+                outputs, fault = simplified(lambda *arrays: faults.gathered(of_arrays, *arrays))(*inputs)
+            else:
+                outputs = simplified(of_arrays)(*inputs)
         except jax.errors.TracerBoolConversionError as error:
             error.add_note("trace_graph(fn, autograph=True) converts a branch on a traced value.")
             raise
         returned, shape = results[0]
-        return _sealed(jax.tree.unflatten(shape, _with_arrays(returned, outputs)), ())
+        result = _sealed(jax.tree.unflatten(shape, _with_arrays(returned, outputs)), ())
+        return (result, fault) if gives_fault else result
 
     program.__name__ = program.__qualname__ = getattr(function, "__name__", "function")
     jitted = jax.jit(program)
@@ -151,4 +206,4 @@ def as_graph(function: Callable[..., Any], autograph: bool) -> Callable[..., Any
                     raise
                 levels[key] += 1
 
-    return functools.update_wrapper(call, function, updated=())
+    return call

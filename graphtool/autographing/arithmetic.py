@@ -1,7 +1,8 @@
 """Hold arithmetic to Python's rules where its operands are tracers that stand for Python numbers.
 
 Python itself is the judge: an operator is tried on the values that its operands may have. For the length of a call
-a tracer's operators lead here, which also covers `pow`, `divmod`, `round`, `sum` and `+=`.
+a tracer's operators lead here, which also covers `pow`, `divmod`, `round`, `sum` and `+=`. What cannot be
+told while tracing is left to `number_checks`.
 """
 
 import contextlib
@@ -16,25 +17,29 @@ from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend import source_info_util
 
+from graphtool.autographing import faults, number_checks, zero_sums
 from graphtool.autographing.conversion import active, current
 from graphtool.autographing.hooks import Hooks
+from graphtool.autographing.number_checks import COMPARISONS, REALS, REDUCTIONS
+from graphtool.autographing.other_names import require_one_name
 from graphtool.autographing.possible_values import FLAG, PossibleValues
 
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _BITWISE = ("and", "or", "xor")
-_BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "divmod", "pow", "lshift", "rshift", *_BITWISE)
+_BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "divmod", "pow", "lshift", "rshift", "matmul", *_BITWISE)
 _UNARY = ("neg", "pos", "abs", "invert", "round")
-_REALS = (bool, int, float)
 # No integer of the graph's has this many bits, and Python would take long to find out.
 _MAX_EXPONENT = 1_000
 _FOLDER = os.path.dirname(__file__)
+_JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
+_CHECKING_FILES = (faults.__file__, number_checks.__file__)
 _CHOOSE_A_TYPE = "Use a float, turn x64 on, or ask for JAX's arithmetic with jnp.int32(n)."
 
 _originals = {
     method: getattr(jax.core.Tracer, method)
-    for name in (*_COMPARISONS, *_BINARY, *(f"r{each}" for each in _BINARY), *_UNARY)
+    for name in (*COMPARISONS, *_BINARY, *(f"r{each}" for each in _BINARY), *_UNARY)
     if hasattr(jax.core.Tracer, method := f"__{name}__")
 }
 source_info_util.register_exclusion(__file__)
@@ -42,7 +47,7 @@ source_info_util.register_exclusion(__file__)
 
 def possible_values(value: Any) -> PossibleValues | None:
     """None for what is not a real Python number, and stands for none."""
-    if type(value) in _REALS:
+    if type(value) in REALS:
         return PossibleValues.of([value])
     return current().numbers.get(id(value), (None, None))[1]
 
@@ -76,14 +81,44 @@ def _checked(method: str) -> Callable[..., Any]:
     original, name = _originals[method], method.strip("_")
     is_reflected = name[0] == "r" and name[1:] in _BINARY
 
+    plain_name = name[1:] if is_reflected else name
+
+    def in_pythons_order(operands: Sequence[Any]) -> Sequence[Any]:
+        return operands[::-1] if is_reflected else operands
+
+    def by_jaxs_rules(operands: Sequence[Any]) -> Any:
+        result = original(*operands)
+        if name.endswith("divmod") and result is not NotImplemented:
+            pairs = zip(("floordiv", "mod"), result, strict=True)
+            return tuple(number_checks.checked(part, in_pythons_order(operands), each) for part, each in pairs)
+        return number_checks.checked(plain_name, in_pythons_order(operands), result)
+
     def checked(*operands: Any) -> Any:
-        conversion = active.get()
-        if conversion and id(operands[0]) in conversion.numbers and all(map(possible_values, operands)):
-            # A library may hold the same tracer as an array, and counts on JAX's rules.
-            file = sys._getframe(1).f_code.co_filename
-            if file.startswith(_FOLDER) or conversion.frames.is_users(file):
-                return _apply(name[1:], operands[::-1]) if is_reflected else _apply(name, operands)
-        return original(*operands)
+        conversion, file = active.get(), sys._getframe(1).f_code.co_filename
+        if not conversion or file.startswith(_JAX_FOLDER) or file in _CHECKING_FILES:
+            return original(*operands)
+        # A library may hold the same tracer as an array, and count on JAX's rules. So its results are only checked.
+        is_users = file.startswith(_FOLDER) or conversion.frames.is_users(file)
+        if is_users and id(operands[0]) in conversion.numbers and all(map(possible_values, operands)):
+            return _apply(plain_name, in_pythons_order(operands))
+        may_be_in_place = is_reflected and conversion.is_watching and isinstance(operands[1], np.ndarray)
+        # With one of JAX's arrays on the right, NumPy makes a new array too.
+        if may_be_in_place and (number_checks.limits_of(operands[0]) or conversion.numpy_types):
+            require_one_name(conversion, operands[1], sys._getframe(1))
+        if plain_name in ("matmul", "divmod"):
+            return by_jaxs_rules(operands)
+        return zero_sums.operated(by_jaxs_rules, operands)
+
+    return checked
+
+
+def _checked_reduction(name: str) -> Callable[..., Any]:
+    def checked(array: Any, *args: Any, **kwargs: Any) -> Any:
+        original = _HOOKS.originals[jax.core.Tracer, name]
+        result = original(array, *args, **kwargs) if original else array.__getattr__(name)(*args, **kwargs)
+        if not active.get() or sys._getframe(1).f_code.co_filename.startswith(_JAX_FOLDER):
+            return result
+        return number_checks.checked_reduction(name, array, args, kwargs, result)
 
     return checked
 
@@ -94,13 +129,13 @@ def _apply(name: str, operands: Sequence[Any]) -> Any:
     if name == "divmod":
         return _apply("floordiv", operands), _apply("mod", operands)
     known = [each for each in map(possible_values, operands) if each]
-    if name in _COMPARISONS:
+    if name in COMPARISONS:
         for operand in operands:
             mark_tested(operand)
     may_be_array = any(each.may_be_array for each in known)
     kinds = [jnp.dtype(getattr(each, "dtype", type(each))).kind for each in operands]
-    if name in _COMPARISONS or (name in _BITWISE and set(kinds) == {"b"}):
-        result = _in_graph(name, operands)
+    if name in COMPARISONS or (name in _BITWISE and set(kinds) == {"b"}):
+        result = number_checks.checked(name, operands, _in_graph(name, operands))
         return result if may_be_array else stand_for(result, FLAG)
     if name == "invert" and kinds == ["b"]:
         _refuse("~ of a Python bool is -1 or -2, and of JAX's it is the opposite", "Use not, or jnp.logical_not.")
@@ -108,6 +143,7 @@ def _apply(name: str, operands: Sequence[Any]) -> Any:
     values = _in_python(name, known, is_same=operands[0] is operands[-1])
     if is_integer and not may_be_array:
         _require_bounded(name, known)
+    given = operands
     operands = [jnp.multiply(each, 1) if _is_traced(each) and each.dtype == bool else each for each in operands]
     if name == "pow" and is_integer and any(each < 0 for each in known[1].values):
         if may_be_array:
@@ -115,7 +151,8 @@ def _apply(name: str, operands: Sequence[Any]) -> Any:
         operands[0] = jnp.multiply(operands[0], 1.0) if _is_traced(operands[0]) else float(operands[0])
     if name in ("add", "sub") and is_integer and not any(each.is_bounded for each in known):
         current().compounding_sums += 1
-    return stand_for(_in_graph(name, operands), _result(name, known, values, is_integer))
+    result = number_checks.checked(name, given, _in_graph(name, operands))
+    return stand_for(result, _result(name, known, values, is_integer))
 
 
 def _in_graph(name: str, operands: Sequence[Any]) -> Any:
@@ -186,4 +223,7 @@ def _refuse(problem: str, hint: str = _CHOOSE_A_TYPE) -> NoReturn:
     raise conversion.fail(conversion.refusal(problem, hint))
 
 
-_HOOKS = Hooks({(jax.core.Tracer, method): _checked(method) for method in _originals})
+_HOOKS = Hooks(
+    {(jax.core.Tracer, method): _checked(method) for method in _originals}
+    | {(jax.core.Tracer, name): _checked_reduction(name) for name in REDUCTIONS}
+)

@@ -11,15 +11,16 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import subjaxprs
 
-from graphtool.autographing import common_form
+from graphtool.autographing import common_form, faults, limits
 from graphtool.autographing.arithmetic import mark_tested, possible_values, stand_for
 from graphtool.autographing.common_form import UNUSED, MismatchError, Tree
 from graphtool.autographing.conversion import current
 from graphtool.autographing.memory import Sharing
+from graphtool.autographing.number_checks import limit, limits_of
 from graphtool.autographing.possible_values import FLAG
 from graphtool.autographing.staging import Run, stage
 from graphtool.autographing.traced_string import Choice
-from graphtool.autographing.variables import MISSING, Variable
+from graphtool.autographing.variables import ITEM, MISSING, Variable
 
 Block = Callable[[], Any]
 
@@ -88,7 +89,9 @@ def _short_circuit(goes_on_if: bool, as_truth: bool, value: Any, *rest: Block) -
         with current().memories.paused():
             joined = (jnp.logical_and if goes_on_if else jnp.logical_or)(test, onward.replay()(onward.result))
         current().memories.merge(onward.writes)
-        return stand_for(joined, FLAG) if possible_values(test) and possible_values(onward.result) else joined
+        if possible_values(test) and possible_values(onward.result):
+            return stand_for(joined, FLAG)
+        return limit(joined, limits.union(limits_of(test), limits_of(onward.result)))
     runs = [onward, stage(lambda: test if as_truth else value, [])]
     return cond(test, runs if goes_on_if else runs[::-1])
 
@@ -99,7 +102,8 @@ or_, either = partial(_short_circuit, False, False), partial(_short_circuit, Fal
 
 def _is_harmless(jaxpr: Any) -> bool:
     """Whether it may run when Python would have skipped it. A loop might then never end."""
-    is_plain = not any(each.primitive.name == "while" or "callback" in each.primitive.name for each in jaxpr.eqns)
+    names = [each.primitive.name for each in jaxpr.eqns]
+    is_plain = not any(name in ("while", faults.raise_if.name) or "callback" in name for name in names)
     return is_plain and not jaxpr.effects and all(map(_is_harmless, subjaxprs(jaxpr)))
 
 
@@ -114,6 +118,7 @@ def cond(test: Any, runs: Sequence[Run], scratch: Sequence[str] = (), spare: Seq
     variables = [each for each in changed if not (each.is_local and each.label in scratch)]
     ends = [run.frozen(variables) | {result: run.result} for run in runs]
     ends[0] |= {each: UNUSED for each in variables if each.is_local and each.label in spare}
+    _require_one_order(runs)
     forms = {}
     for variable in (result, *variables):
         try:
@@ -139,7 +144,8 @@ def cond(test: Any, runs: Sequence[Run], scratch: Sequence[str] = (), spare: Seq
         return [array for variable, form in forms.items() for array in common_form.fitted(form, end[variable], live)]
 
     with conversion.memories.paused():
-        chosen = jax.lax.cond(test, *(partial(branch, *pair) for pair in zip(runs, ends, strict=True)))
+        chosen, fault = faults.cond(test, *(partial(branch, *pair) for pair in zip(runs, ends, strict=True)))
+    chosen = conversion.after_check(fault, chosen)
     if conversion.is_watching:
         chosen = _shared(chosen, forms, runs, ends)
     arrays = iter(chosen)
@@ -158,6 +164,15 @@ def cond(test: Any, runs: Sequence[Run], scratch: Sequence[str] = (), spare: Seq
             if id(original) in run.outside or names[id(original)] > 1:
                 _require_unchanged(run.outside.get(id(original), variable.label), original, values[variable])
     return values[result]
+
+
+def _require_one_order(runs: Sequence[Run]) -> None:
+    """Of the keys that both runs add to a dict."""
+    added = [[each for each in run.values if each.kind == ITEM and each.get() is MISSING] for run in runs]
+    one, other = (sorted(variables, key=lambda each: each.identity) for variables in added)
+    if one != other and set(one) == set(other) and faults.are_checked():
+        problem = f"{one[0].label} and other keys are added in an order that depends on a traced condition"
+        raise current().fail(current().refusal(problem, "Add them in one order, or before the condition."))
 
 
 def _shared(

@@ -14,8 +14,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from graphtool.autographing import faults, limits, zero_sums
 from graphtool.autographing.arithmetic import fits, possible_values, stand_for
 from graphtool.autographing.conversion import current
+from graphtool.autographing.limits import Limits
+from graphtool.autographing.number_checks import converted, limit, limits_of
 from graphtool.autographing.possible_values import ARRAY, PossibleValues
 from graphtool.autographing.traced_string import Choice
 from graphtool.autographing.variables import MISSING
@@ -51,6 +54,13 @@ class Slot:
     is_python: bool = False
     """Plain Python would have a Python number here, every time."""
     possible: PossibleValues = field(default=ARRAY, compare=False)
+    limits: Limits | None = None
+    is_zero_sum: bool = False
+    """Plain Python may still have a scalar here. A second array says whether it does."""
+
+    @property
+    def flag(self) -> "Slot":
+        return Slot((), np.dtype(bool), False, self.varying)
 
     @property
     def abstract(self) -> Any:
@@ -139,6 +149,8 @@ def join(one: Any, other: Any, from_zero: bool = False) -> Any:
             return one
         if one.structure != other.structure or set(one.keys or ()) != set(other.keys or ()):
             raise MismatchError(one, other)
+        if one.keys != other.keys and faults.are_checked():
+            raise MismatchError(one, other)
         pairs = zip(one.children, in_order(other, one), strict=True)
         return Tree(one.structure, one.keys, tuple(join(*pair, from_zero) for pair in pairs))
     if type(one) is type(other) and type(one) in (*_SCALARS, str, bytes, range) and repr(one) == repr(other):
@@ -160,10 +172,19 @@ def join(one: Any, other: Any, from_zero: bool = False) -> Any:
         is_exact = _holds(dtype, one, first) and _holds(dtype, other, second)
     except (TypeError, ValueError, OverflowError):
         is_exact = False
-    if not is_exact:
+    if not is_exact or (faults.are_checked() and _wrap_differently(first, second)):
         raise MismatchError(one, other)
+    current().note_numpy(one)
+    current().note_numpy(other)
     is_python, possible = first.is_python and second.is_python, first.possible.union(second.possible)
-    return Slot(second.shape, dtype, is_weak, first.varying | second.varying, is_python, possible)
+    is_zero_sum = faults.are_checked() and (first.shape != second.shape or first.is_zero_sum or second.is_zero_sum)
+    known = None if second.shape else limits.union(first.limits, second.limits)
+    return Slot(second.shape, dtype, is_weak, first.varying | second.varying, is_python, possible, known, is_zero_sum)
+
+
+def _wrap_differently(one: Slot, other: Slot) -> bool:
+    are_integers = all(jnp.issubdtype(each.dtype, jnp.integer) and not each.is_weak for each in (one, other))
+    return are_integers and one.dtype != other.dtype
 
 
 def _holds(dtype: Any, form: Any, slot: Slot) -> bool:
@@ -171,6 +192,8 @@ def _holds(dtype: Any, form: Any, slot: Slot) -> bool:
         return bool(np.asarray(form, dtype).item() == form)
     if type(form) is float:
         return fits(form, dtype)
+    if isinstance(form, (np.ndarray, np.generic)) and form.dtype.kind in "iu" and faults.are_checked():
+        return bool(np.array_equal(form.astype(dtype), form))
     is_integer = all(jnp.issubdtype(each, jnp.integer) for each in (dtype, slot.dtype))
     return not is_integer or slot.is_weak or np.can_cast(slot.dtype, dtype)
 
@@ -206,19 +229,34 @@ def _slot(form: Any) -> Slot | None:
     is_weak = aval.weak_type and aval.dtype != bool
     possible = possible_values(form) or (PossibleValues() if is_weak and not aval.shape else ARRAY)
     is_python = type(form) in _SCALARS or id(form) in current().promoted or not possible.may_be_array
-    return Slot(aval.shape, aval.dtype, is_weak, aval.manual_axis_type.varying, is_python, possible)
+    varying, is_zero_sum = aval.manual_axis_type.varying, len(zero_sums.parts(form)) == 2
+    return Slot(aval.shape, aval.dtype, is_weak, varying, is_python, possible, limits_of(form), is_zero_sum)
 
 
-def unbounded(form: Any) -> Any:
-    """For a loop, whose later trips may take a number anywhere."""
-    if isinstance(form, Tree) and form.original is None:
-        return replace(form, children=tuple(map(unbounded, form.children)))
-    return replace(form, possible=form.possible.unbounded()) if isinstance(form, Slot) else form
+def with_slots(form: Any, change: Callable[[Slot, int], Slot]) -> Any:
+    """`change` also gets each slot's position among `slots(form)`."""
+    position = 0
+
+    def changed(form: Any) -> Any:
+        nonlocal position
+        if isinstance(form, Tree) and form.original is None:
+            return replace(form, children=tuple(map(changed, form.children)))
+        new = change(form, position) if isinstance(form, Slot) else form
+        position += len(slots(form))
+        return new
+
+    return changed(form)
 
 
 def slots(form: Any) -> list[Slot]:
     index = Slot((), np.dtype("int32"), False)
-    return [each if isinstance(each, Slot) else index for each in leaves(form) if isinstance(each, (Slot, Strings))]
+    found = []
+    for each in leaves(form):
+        if isinstance(each, Slot):
+            found += [each, each.flag] if each.is_zero_sum else [each]
+        elif isinstance(each, Strings):
+            found.append(index)
+    return found
 
 
 def is_same(one: Any, other: Any) -> bool:
@@ -232,9 +270,18 @@ def fitted(form: Any, value: Any, live: Callable[[Any], Any] = lambda leaf: leaf
     if isinstance(form, Tree) and form.original is None:
         children = in_order(value, form) if isinstance(value, Tree) else [UNUSED] * len(form.children)
         return [array for pair in zip(form.children, children, strict=True) for array in fitted(*pair, live)]
-    if isinstance(form, (Slot, Strings)):
-        return [form.fitted(Choice(live(value.index), value.options) if isinstance(value, Choice) else live(value))]
-    return []
+    if isinstance(form, Strings):
+        return [form.fitted(Choice(live(value.index), value.options) if isinstance(value, Choice) else value)]
+    if not isinstance(form, Slot):
+        return []
+    original, *flag = zero_sums.parts(value)
+    array = live(original)
+    if array is not original and (known := limits_of(original)):
+        limit(array, known)
+    arrays = [converted(array, form.dtype, form.fitted(array))]
+    if form.is_zero_sum:
+        arrays.append(form.flag.fitted(live(flag[0]) if flag else type(value) in _SCALARS))
+    return arrays
 
 
 def in_slots(form: Any, value: Any) -> list[Any]:
@@ -242,6 +289,8 @@ def in_slots(form: Any, value: Any) -> list[Any]:
     if isinstance(form, Tree) and form.original is None:
         children = in_order(value, form) if isinstance(value, Tree) else [UNUSED] * len(form.children)
         return [leaf for pair in zip(form.children, children, strict=True) for leaf in in_slots(*pair)]
+    if isinstance(form, Slot) and form.is_zero_sum:
+        return [value, None]
     return [value] if isinstance(form, (Slot, Strings)) else []
 
 
@@ -256,6 +305,9 @@ def filled(form: Any, arrays: Iterator[Any]) -> Any:
     if not isinstance(form, Slot):
         return form
     array = next(arrays)
+    if form.is_zero_sum:
+        return zero_sums.flagged(array, next(arrays))
+    limit(array, form.limits)
     if form.is_python:
         current().promoted[id(array)] = array
     # Of what is an array on some paths, only an integer can go wrong on the others.

@@ -1,5 +1,6 @@
 """What one call of a converted function remembers, and how it refuses."""
 
+import functools
 import logging
 import re
 import sys
@@ -8,9 +9,14 @@ from collections.abc import Callable, Container
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
+from typing import Any
 
 import jax
+import numpy as np
+from jax.extend.core import get_opaque_trace_state
 
+from graphtool.autographing import faults
+from graphtool.autographing.limits import Limits, require_held
 from graphtool.autographing.memory import Memories
 from graphtool.autographing.native_objects import held_natively
 from graphtool.autographing.possible_values import PossibleValues
@@ -32,6 +38,16 @@ class Conversion:
     """The tracers that stand for what would be a Python number, by id."""
     numbers: dict[int, tuple[object, PossibleValues]] = field(default_factory=dict)
     """Those tracers and what is computed from them, each with the values that it may have, by id."""
+    limits: dict[int, tuple[object, Limits | None]] = field(default_factory=dict)
+    """In a graph that will run, the tracers that are Python numbers on some path, by id."""
+    zero_sums: dict[int, tuple[object, object, object]] = field(default_factory=dict)
+    """By id: see `zero_sums`."""
+    numpy_types: set[np.dtype[Any]] = field(default_factory=set)
+    """Of NumPy's arrays that have gone into the graph. From then on any traced array may stand for one of NumPy's."""
+    trace: object = field(default_factory=get_opaque_trace_state)
+    """JAX's, where the converted function was called."""
+    passed: list[Any] = field(default_factory=list)
+    """The results of the checks in that trace."""
     compounding_sums: int = 0
     """How often two Python ints that a loop carries were added, which can double them on each trip."""
     is_loose: bool = False
@@ -52,6 +68,44 @@ class Conversion:
     def reach(self) -> Reach:
         ignored = (logging.Logger, jax.Array, jax.core.Tracer, jax.Ref, jax.ShapeDtypeStruct)
         return Reach(self.frames.is_users, ignored, library_steps=WRAPPER_STEPS, also_held=held_natively)
+
+    @property
+    def has_narrowed_integers(self) -> bool:
+        return any(each.kind in "iu" and each != jax.dtypes.canonicalize_dtype(each) for each in self.numpy_types)
+
+    def note_numpy(self, value: object) -> None:
+        """For a value that goes into the graph."""
+        if isinstance(value, (np.ndarray, np.generic)):
+            self.require_held(value)
+            if faults.are_checked():
+                self.numpy_types.add(value.dtype)
+
+    def require_held(self, value: object) -> None:
+        try:
+            require_held("a NumPy value here", [value])
+        except GraphtoolError as error:
+            raise self.fail(self.refusal(error.message, error.hint)) from None
+
+    def unless(self, is_wrong: Any, problem: str, value: Any) -> Any:
+        """The value, which raises when the graph runs if any of `is_wrong` holds."""
+        with self.memories.paused():
+            fault = faults.fault_where(is_wrong, self.located(problem))
+        return self.after_check(fault, value)
+
+    def after_check(self, fault: faults.Fault | None, values: Any) -> Any:
+        if not fault:
+            return values
+        with self.memories.paused():
+            passed = fault.check()
+            if not self.is_loose and get_opaque_trace_state() == self.trace:
+                self.passed.append(passed)
+            return jax.tree.map(functools.partial(faults.after, passed), values)
+
+    def located(self, problem: str) -> str:
+        """In one line, since JAX puts its own around an error from a graph."""
+        file, line, function = self.here()
+        frame = self.frames.frame(file, line, function)
+        return f"{frame}, in {function}: {problem}" if frame else problem
 
     def here(self) -> Place:
         places = (
@@ -109,4 +163,6 @@ def current() -> Conversion:
         conversion.last_checks.clear()
         conversion.promoted.clear()
         conversion.numbers.clear()
+        conversion.limits.clear()
+        conversion.zero_sums.clear()
     return conversion

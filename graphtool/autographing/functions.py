@@ -14,17 +14,19 @@ import threading
 import traceback
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
 import jax
 import numpy as np
 
-from graphtool.autographing import operators, views
+from graphtool.autographing import faults, operators, views
 from graphtool.autographing.arithmetic import possible_values, python_rules, stand_for
 from graphtool.autographing.conversion import Conversion, active
+from graphtool.autographing.limits import Limits, require_held
 from graphtool.autographing.memory import Memory
+from graphtool.autographing.number_checks import limit, limits_of
 from graphtool.autographing.places import leaves
 from graphtool.autographing.possible_values import PossibleValues
 from graphtool.autographing.rewriting.compiling import NotRewritableError, Rewritten, rewrite
@@ -39,19 +41,27 @@ _originals: dict[FunctionType, CodeType] = {}
 _known: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, Rewritten | str]] = weakref.WeakKeyDictionary()
 
 
-def autograph(function: Callable[..., Any], frames: FrameMaker | None = None) -> Callable[..., Any]:
-    """With `frames` it is the target of a command, and has no caller that could see its arguments change."""
+def autograph(
+    function: Callable[..., Any], frames: FrameMaker | None = None, numpy_types: Iterable[Any] = ()
+) -> Callable[..., Any]:
+    """With `frames` it is the target of a command, and has no caller that could see its arguments change.
+
+    `numpy_types` are those of the arguments that were NumPy's before they were traced.
+    """
     own_frames = frames or _frames_for(function)
 
     def converted(*args: Any, **kwargs: Any) -> Any:
         conversion, outer = Conversion(own_frames, entry=sys._getframe()), active.get()
         conversion.is_probing = bool(outer and outer.is_probing)
         if outer and not outer.is_loose:
-            conversion.numbers = outer.numbers
+            conversion.numbers, conversion.limits = outer.numbers, outer.limits
+            conversion.zero_sums, conversion.numpy_types = outer.zero_sums, outer.numpy_types
+        if faults.are_checked():
+            conversion.numpy_types.update(numpy_types)
         if outer and outer.is_watching:
             conversion.is_watching, conversion.memories, conversion.entry = True, outer.memories, outer.entry
             conversion.under_condition, conversion.looped_over = outer.under_condition, outer.looped_over
-        token = active.set(conversion)
+        given, token = leaves([args, kwargs]), active.set(conversion)
         skipped: dict[CodeType, str] = {}
         try:
             for argument in (*args, *kwargs.values()):
@@ -62,12 +72,16 @@ def autograph(function: Callable[..., Any], frames: FrameMaker | None = None) ->
                     and not possible_values(argument)
                 ):
                     stand_for(argument, PossibleValues())
+            for leaf in given:
+                if isinstance(leaf, jax.core.Tracer) and getattr(leaf, "weak_type", False) and not limits_of(leaf):
+                    limit(leaf, Limits())
             reached = _reached(conversion, [function, args, kwargs])
             functions = _functions(conversion, reached)
             with (
                 _watching(conversion, functions, reached, [args, kwargs] if frames else []),
                 _swapped(functions, conversion.is_watching) as skipped,
                 python_rules(),
+                views.indexing(),
             ):
                 result = function(*args, **kwargs)
                 if conversion.memories.writes:
@@ -87,7 +101,9 @@ def autograph(function: Callable[..., Any], frames: FrameMaker | None = None) ->
             raise conversion.failure
         for check in conversion.last_checks:
             check()
-        return result
+        if any(isinstance(each, jax.core.Tracer) for each in given):
+            require_held("the result", leaves(result))
+        return faults.after_all(conversion.passed, result)
 
     return functools.update_wrapper(converted, function, updated=())
 
@@ -136,9 +152,14 @@ def _functions(conversion: Conversion, reached: Sequence[Any]) -> list[FunctionT
 def _watching(
     conversion: Conversion, functions: Sequence[FunctionType], reached: Sequence[Any], owned: Any
 ) -> contextlib.AbstractContextManager[None]:
-    """Only code that assigns to an item pays for it."""
+    """Only code that may change an array in place pays for it."""
+    may_have_numpy = bool(conversion.numpy_types) or any(
+        each is np or issubclass(type(each), np.ndarray) for each in reached
+    )
     with _lock:
         is_needed = any(map(_assigns_items, functions))
+        if may_have_numpy and faults.are_checked():
+            is_needed |= any(isinstance(each, Rewritten) and each.augments for each in map(_rewritten, functions))
     if conversion.is_watching or not is_needed:
         return contextlib.nullcontext()
     conversion.is_watching = True

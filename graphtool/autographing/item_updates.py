@@ -12,9 +12,10 @@ from jax.extend import source_info_util
 
 from graphtool.autographing.branches import is_traced
 from graphtool.autographing.conversion import current
+from graphtool.autographing.indexing import Index, in_range, is_mask, with_axes
+from graphtool.autographing.number_checks import converted, limits_of
 from graphtool.autographing.views import is_basic
 
-Index = tuple[Any, ...]
 Operator = Callable[[Any, Any], Any]
 
 # Scatters that JAX can also differentiate.
@@ -32,27 +33,26 @@ def holds_traced(value: Any) -> bool:
 def in_graph(array: Any) -> Any:
     if not isinstance(array, np.ndarray):
         return array
-    narrow = array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
-    if array.dtype.kind in "iu" and not np.array_equal(narrow, array):
-        refuse(f"this NumPy array has an integer that outgrows {narrow.dtype}", "Use floats, or turn x64 on.")
-    return jnp.asarray(narrow)
+    current().note_numpy(array)
+    return jnp.asarray(array.astype(jax.dtypes.canonicalize_dtype(array.dtype)))
 
 
 def item(array: Any, index: Any) -> Any:
-    return array[_parts(index)]
+    return array[in_range(array, _parts(index))]
 
 
 def updated(array: Any, index: Any, value: Any, combine: Operator | None = None) -> Any:
     parts = _parts(index)
     if isinstance(value, (list, tuple, range)):
         value = jnp.asarray(value) if holds_traced(value) else np.asarray(value, None if combine else array.dtype)
-    shape = _selected_shape(array, parts)
+    shape, parts = _selected_shape(array, parts), in_range(array, parts)
     if any(map(_has_unknown_size, parts)):
         return _masked(array, parts, value, combine)
     if combine:
         # A scatter combines once for each repeat of an index, and casts before it combines. NumPy does neither.
         is_exact = array.dtype != bool and jnp.result_type(array, value) == array.dtype
-        if combine in _SCATTERS and is_basic(parts) and is_exact:
+        may_wrap = array.dtype.kind in "iu" and current().has_narrowed_integers
+        if combine in _SCATTERS and is_basic(parts) and is_exact and not may_wrap:
             return getattr(array.at[parts], _SCATTERS[combine])(_cast(value, array.dtype))
         is_uniform, value = not np.ndim(value), _combined(array[parts], value, combine)
     else:
@@ -75,12 +75,8 @@ def _parts(index: Any) -> Index:
     return tuple(map(plain, index if isinstance(index, tuple) else (index,)))
 
 
-def _is_mask(part: Any) -> bool:
-    return getattr(part, "dtype", None) == np.bool_ or isinstance(part, bool)
-
-
 def _has_unknown_size(part: Any) -> bool:
-    return holds_traced(part) and (isinstance(part, slice) or _is_mask(part))
+    return holds_traced(part) and (isinstance(part, slice) or is_mask(part))
 
 
 def _selected_shape(array: Any, parts: Index) -> tuple[int, ...] | None:
@@ -100,7 +96,12 @@ def _selected_shape(array: Any, parts: Index) -> tuple[int, ...] | None:
 
 def _cast(value: Any, dtype: Any) -> Any:
     if is_traced(value):
-        return value if value.dtype == dtype else value.astype(dtype)
+        if value.dtype == dtype:
+            return value
+        # NumPy raises for a Python number that an array of integers cannot hold.
+        is_checked = limits_of(value) and jnp.issubdtype(dtype, jnp.integer)
+        return converted(value, dtype, value.astype(dtype)) if is_checked else value.astype(dtype)
+    current().require_held(value)
     cast = np.empty(np.shape(value), dtype)
     cast[...] = value
     return cast
@@ -120,7 +121,7 @@ def _kind(dtype: Any) -> int:
 
 
 def _may_repeat(array: Any, parts: Index) -> bool:
-    lists = [part for part in parts if np.ndim(part) and not _is_mask(part)]
+    lists = [part for part in parts if np.ndim(part) and not is_mask(part)]
     if not lists or holds_traced(parts) or _selected_shape(array, parts) is None:
         return bool(lists)
     places = np.arange(array.size).reshape(array.shape)[parts]
@@ -137,19 +138,17 @@ def _last_of_repeats(array: Any, parts: Index, value: Any) -> Any:
 
 def _masked(array: Any, parts: Index, value: Any, combine: Operator | None) -> Any:
     """For a traced mask or slice. How many items it selects is not known, so they must all get the same value."""
-    masks, others = [each for each in parts if _is_mask(each)], tuple(each for each in parts if not _is_mask(each))
+    masks, others = [each for each in parts if is_mask(each)], tuple(each for each in parts if not is_mask(each))
     is_row = len(parts) == len(masks) == 1 and np.ndim(value) <= array.ndim - masks[0].ndim
     if len(masks) > 1 or not is_basic(others) or (np.ndim(value) and not is_row):
         refuse(
             "a traced mask or slice selects an unknown number of items, so it can only be given one value",
             "Use jnp.where, or lax.dynamic_update_slice.",
         )
-    widths = [0 if each is None or each is ... else np.ndim(each) if _is_mask(each) else 1 for each in parts]
-    chosen, axis = jnp.ones((), bool), 0
-    for part, width in zip(parts, widths, strict=True):
-        axis += array.ndim - sum(widths) if part is ... else width
+    chosen = jnp.ones((), bool)
+    for part, axis in with_axes(parts, array.ndim):
         if part is not None and part is not ...:
-            along = part if _is_mask(part) else _chosen(part, array.shape[axis - 1])
+            along = part if is_mask(part) else _chosen(part, array.shape[axis - 1])
             chosen = chosen & jnp.reshape(along, (*np.shape(along), *[1] * (array.ndim - axis)))
     if combine:
         # What is not chosen must not put a NaN into a gradient.

@@ -9,8 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from graphtool.autographing import faults
 from graphtool.autographing.arithmetic import possible_values, stand_for
 from graphtool.autographing.branches import is_traced
+from graphtool.autographing.conversion import current
 from graphtool.autographing.possible_values import PossibleValues
 
 
@@ -63,6 +65,8 @@ def range_(*bounds: Any) -> Any:
     if type(step) is int and step == 1:
         return _counting(start, step, stop if type(start) is int and start == 0 else stop - start)
     range(0, 1, step if type(step) is int else 1)
+    if is_traced(step) and faults.are_checked():
+        current().unless(jnp.equal(step, 0), "the step of a range is 0", ())
     return _counting(start, step, -((start - stop) // step))
 
 

@@ -1,17 +1,21 @@
 """Find what a traced loop carries from one trip to the next."""
 
 import re
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from jax.extend.core import subjaxprs
 
-from graphtool.autographing import common_form
+from graphtool.autographing import common_form, faults, limits
 from graphtool.autographing.arithmetic import fits, possible_values, stand_for
-from graphtool.autographing.common_form import MismatchError
+from graphtool.autographing.common_form import MismatchError, Slot
 from graphtool.autographing.conversion import current
+from graphtool.autographing.faults import Held
+from graphtool.autographing.limits import Drift, Limits
 from graphtool.autographing.memory import Memory, Sharing, Writes
+from graphtool.autographing.number_checks import limits_of
 from graphtool.autographing.staging import Run, stage
 from graphtool.autographing.variables import MISSING, Variable
 from graphtool.passes.naming import UniqueNames
@@ -20,20 +24,19 @@ from graphtool.passes.naming import UniqueNames
 _MAX_ROUNDS = 100
 _GROWING = ("mul", "integer_pow", "square", "shift_left")
 
-Held = OrderedDict[str, Any]
-
 
 class Carry:
     """The variables that a body changes, in forms that are the same before and after it."""
 
     def __init__(
-        self, body: Callable[..., None], roots: Sequence[object], rows: Sequence[Any] = (), may_lose: bool = True
+        self, body: Callable[..., None], roots: Sequence[object], rows: Sequence[Any] = (), trips: int | None = None
     ) -> None:
+        """`trips` is None if it is not known while tracing."""
         conversion = current()
         self.forms: dict[Variable, Any] = {}
         self._first: dict[Variable, Any] = {}
         self._lost: set[Variable] = set()
-        self._may_lose = may_lose
+        self._trips, self._may_lose = trips, trips is None
         self._shared: dict[tuple[Variable, int], Sharing] = {}
         self._made: dict[tuple[Variable, int, bool], Memory] = {}
         self._before = dict(conversion.memories.writes)
@@ -46,7 +49,7 @@ class Carry:
         try:
             for _ in range(_MAX_ROUNDS):
                 muted, checks = conversion.muted_prints, len(conversion.last_checks)
-                self._run = self._trip(body, roots, rows)
+                seen, self._run = dict(self.forms), self._trip(body, roots, rows)
                 self._last = self._run.frozen(self._run.values)
                 widened = [variable for variable in self._last if self._widen(variable)]
                 if not (conversion.is_watching and self._widen_sharing()) and not widened:
@@ -59,9 +62,42 @@ class Carry:
         finally:
             conversion.is_probing = was_probing
         self._compounds = conversion.compounding_sums > sums
+        settled, self.forms = self.forms, self._narrowed(self.forms)
+        is_narrower = not all(map(common_form.is_same, settled.values(), self.forms.values()))
         if conversion.muted_prints > muted and not was_probing:
-            self._run = self._trip(body, roots, rows)
-            self._last = self._run.frozen(self.forms)
+            self._trip_again(body, roots, rows)
+        elif is_narrower and any(faults.checks_in(self._run.program.jaxpr)):
+            # Some checks may now be needless. The samples stay those of the last round, so as to refuse nothing new.
+            final, self.forms = self.forms, self._narrowed(seen)
+            conversion.is_probing = True
+            try:
+                self._trip_again(body, roots, rows)
+            finally:
+                self.forms, conversion.is_probing = final, was_probing
+
+    def _trip_again(self, body: Callable[..., None], roots: Sequence[object], rows: Sequence[Any]) -> None:
+        self._run = self._trip(body, roots, rows)
+        self._last = self._run.frozen(self.forms)
+
+    def _unbounded(self, variable: Variable, slot: Slot, position: int) -> Slot:
+        """Later trips may take a number anywhere."""
+        anywhere = Limits(drift=Drift((id(self), variable, position)))
+        return replace(slot, possible=slot.possible.unbounded(), limits=slot.limits and anywhere)
+
+    def _narrowed(self, forms: dict[Variable, Any]) -> dict[Variable, Any]:
+        """With the limits that hold on all trips, going by what one trip makes of any number."""
+
+        def narrowed(variable: Variable, slot: Slot, position: int) -> Slot:
+            if not slot.limits:
+                return slot
+            ends = (common_form.in_slots(forms[variable], each[variable]) for each in (self._first, self._last))
+            first, last = (limits_of(each[position]) for each in ends)
+            drift = last and last.drift
+            if first and drift and drift.carried == (id(self), variable, position) and self._trips is not None:
+                return replace(slot, limits=first.after_trips(drift, self._trips))
+            return replace(slot, limits=limits.union(first, last and Limits(last.low, last.high)))
+
+        return {variable: common_form.with_slots(form, partial(narrowed, variable)) for variable, form in forms.items()}
 
     def _trip(self, body: Callable[..., None], roots: Sequence[object], rows: Sequence[Any]) -> Run:
         """Any trip, so it comes after the writes of the one before."""
@@ -106,7 +142,7 @@ class Carry:
         before = self.forms.get(variable, first)
         try:
             joined = common_form.join(before, self._last[variable], from_zero=self._may_lose)
-            self.forms[variable] = common_form.unbounded(joined)
+            self.forms[variable] = common_form.with_slots(joined, partial(self._unbounded, variable))
         except MismatchError as mismatch:
             conversion = current()
             problem = (
@@ -157,7 +193,12 @@ class Carry:
         given = iter(carry.values())
         return {variable: common_form.filled(form, given) for variable, form in self.forms.items()}
 
-    def finish(self, carry: Held) -> None:
+    def finish(self, carry: Held, fault: faults.Fault | None) -> None:
+        slots = [slot for form in self.forms.values() for slot in common_form.slots(form)]
+        if current().is_loose and any(each.limits and each.dtype.kind == "i" for each in slots):
+            problem = "a Python int could overflow in this loop, which runs after the converted call has returned"
+            raise current().refusal(problem, "Pass this function to graphtool.autograph too.")
+        carry = current().after_check(fault, carry)
         if current().is_watching:
             current().memories.merge(self._run.writes)
             carry = Held(zip(carry, current().memories.results(carry.values(), self._shared.values()), strict=True))

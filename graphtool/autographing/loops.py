@@ -10,13 +10,17 @@ from types import CellType
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
+from graphtool.autographing import faults
 from graphtool.autographing.arithmetic import stand_for
 from graphtool.autographing.branches import Block, both, cond, is_traced, not_, truth
 from graphtool.autographing.conversion import current
 from graphtool.autographing.iterables import Rows, as_rows, range_
+from graphtool.autographing.limits import Limits
 from graphtool.autographing.loop_carry import Carry
 from graphtool.autographing.memory import Memory
+from graphtool.autographing.number_checks import limit
 from graphtool.autographing.possible_values import PossibleValues
 from graphtool.autographing.snapshot import Snapshot
 from graphtool.autographing.staging import stage
@@ -53,9 +57,13 @@ def _while(goes_on: Any, body: Block, test: Block, roots: Sequence[object]) -> N
         again.cell_contents = test()
 
     loop, variable = Carry(trip, [*roots, {"again": again}]), Variable.of_cell(again, "")
+
+    def continues(carry: faults.Held) -> Any:
+        return faults.while_sound(loop.values(carry).get(variable, goes_on), carry)
+
     with current().memories.paused():
-        final = jax.lax.while_loop(lambda carry: loop.values(carry).get(variable, goes_on), loop.step, loop.start())
-    loop.finish(final)
+        final, fault = faults.loop(partial(jax.lax.while_loop, continues), loop.step, loop.start())
+    loop.finish(final, fault)
 
 
 def for_(iterable: Any, body: Body, until: Block = _never, scratch: str = "") -> None:
@@ -109,6 +117,8 @@ def _over_iterator(iterable: Any, body: Body, until: Block, spare: Sequence[str]
         if is_traced(stop) and isinstance(iterator, itertools.count):
             start = next(iterator)
             _counted_while(range_(start, 2**31 - 1, next(iterator) - start), 0, body, until)
+            if faults.are_checked():
+                current().unless(not_(until()), "the count of this loop overflows int32", ())
             return
         guarded += is_traced(stop)
         if guarded > _MAX_SKIPPED_TRIPS // 10 or (guarded and _is_named(iterator)):
@@ -157,14 +167,17 @@ def _scan(rows: Rows, start: int, body: Body, until: Block) -> None:
                 conversion.memories.record(row, conversion.memories.of(array).memories if row.shape else [Memory()])
         if is_whole:
             stand_for(counter.cell_contents, PossibleValues.of(range(start, rows.length)))
+        _limit_position(counter.cell_contents, start, rows)
         _unless(until(), partial(body, rows.item(counter.cell_contents, iter(given))))
         if rows.counts:
             counter.cell_contents += 1
 
+    for array in rows.arrays:
+        current().note_numpy(array)
     row_types = [
         jax.eval_shape(lambda array: jax.lax.index_in_dim(array, 0, keepdims=False), each) for each in rows.arrays
     ]
-    loop = Carry(trip, [body, until, {"position": counter}], row_types, may_lose=not is_whole)
+    loop = Carry(trip, [body, until, {"position": counter}], row_types, rows.length - start if is_whole else None)
     if is_whole and loop.may_overflow(rows.length - start, besides=Variable.of_cell(counter, "")):
         raise OverflowError("a Python int in it could outgrow the graph's")
     arrays = [each if not start and each.shape[0] == rows.length else each[start : rows.length] for each in rows.arrays]
@@ -172,20 +185,31 @@ def _scan(rows: Rows, start: int, body: Body, until: Block) -> None:
     # A lone array is passed bare, so that the graph names it `row`.
     is_lone = len(arrays) == 1
 
-    def step(carry: Any, row: Any) -> tuple[Any, None]:
-        return loop.step(carry, [row] if is_lone else row), None
+    def scan(trip: Callable[..., faults.Held], first: faults.Held) -> Any:
+        def step(carry: Any, row: Any) -> tuple[Any, None]:
+            return trip(carry, [row] if is_lone else row), None
+
+        return jax.lax.scan(step, first, arrays[0] if is_lone else arrays, length)[0]
 
     with current().memories.paused():
-        final, _ = jax.lax.scan(step, loop.start(), arrays[0] if is_lone else arrays, length)
-    loop.finish(final)
+        final, fault = faults.loop(scan, loop.step, loop.start(), row_types)
+    loop.finish(final, fault)
+
+
+def _limit_position(position: Any, start: int, rows: Rows) -> None:
+    length = rows.length if isinstance(rows.length, int) else Limits.of_type(jnp.result_type(int)).high
+    limit(position, Limits(start, length - 1))
 
 
 def _counted_while(rows: Any, start: int, body: Body, until: Block) -> None:
     rows, counter = as_rows(rows), CellType(start)
     if any(len(array) == 0 for array in rows.arrays):
         return
+    for array in rows.arrays:
+        current().note_numpy(array)
 
     def trip() -> None:
+        _limit_position(counter.cell_contents, start, rows)
         body(rows.at(counter.cell_contents))
         counter.cell_contents += 1
 

@@ -1,5 +1,6 @@
 """Look for an array among the variables of the calls under way, where watching the ops would not show its use."""
 
+import dis
 import sys
 import traceback
 from collections.abc import Collection, Iterator
@@ -10,7 +11,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from graphtool.autographing import staging
 from graphtool.autographing.conversion import Conversion
 from graphtool.autographing.memory import Memory
 from graphtool.usercode.reach import names_in
@@ -25,6 +25,19 @@ def name_of_real(conversion: Conversion, shared: Collection[Memory]) -> str:
     if any(_is_real_view(value, shared) for _, value in looped):
         return "the loop over it"
     return next((name for name, value in _arrays(conversion, roots) if _is_real_view(value, shared)), "")
+
+
+def require_one_name(conversion: Conversion, array: Any, frame: FrameType) -> None:
+    """`frame` combines a NumPy array with a traced number. If it does so in place, only one name gets the result."""
+    step = next(each for each in dis.get_instructions(frame.f_code) if each.offset == frame.f_lasti)
+    if step.opname != "BINARY_OP" or not step.argrepr.endswith("="):
+        return
+    roots = [each for users, _ in _users_frames(conversion) for each in _variables(users)]
+    shared = conversion.memories.of(array).memories
+    names = {name for root in roots for name, value in _arrays(conversion, [root]) if _is_real_view(value, shared)}
+    if len(names) > 1 or any(each.is_foreign for each in shared):
+        problem = "a NumPy array is changed in place by a traced number, while another name can also see it"
+        raise conversion.fail(conversion.refusal(problem, "Write x = x + n, which changes only x."))
 
 
 def name_outside_trace(conversion: Conversion, shared: Collection[Memory]) -> str:
@@ -47,8 +60,8 @@ def _users_frames(conversion: Conversion) -> Iterator[tuple[FrameType, bool]]:
             return
         if conversion.frames.is_users(frame.f_code.co_filename):
             yield frame, is_outside
-        elif frame.f_globals is vars(staging):
-            is_staging = frame.f_code is not staging.stage.__code__
+        elif frame.f_globals.get("__name__") == f"{__package__}.staging":
+            is_staging = frame.f_code.co_name != "stage"
         elif not is_staging and str(frame.f_globals.get("__name__")).startswith("jax."):
             is_outside = True
 

@@ -158,7 +158,9 @@ def item(value: Any, *indices: Any) -> Any:
                 require_current(conversion, [whole])
                 conversion.memories.record(value, conversion.memories.of(whole).memories)
         else:
-            value = item_updates.item(value, index) if is_traced(value) and type(index) is list else value[index]
+            is_array = isinstance(value, jax.Array) and not isinstance(value, jax.Ref)
+            is_ours = (is_traced(value) and type(index) is list) or (is_array and holds_traced(index))
+            value = item_updates.item(value, index) if is_ours else value[index]
     return value
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from graphtool.autographing.native_objects import CACHED_FUNCTION, is_constant, is_standard, package_of
+from graphtool.autographing.native_objects import CACHED_FUNCTION, cached_results, is_constant, is_standard, package_of
 from graphtool.autographing.opaque_state import (
     Whole,
     is_unreadable,
@@ -93,6 +93,7 @@ class Snapshot:
         """What the block must not be run for, since nothing could stop it or tell afterwards what it did."""
         self.open_files: list[Any] = []
         self.can_restore = True
+        self._caches: list[Any] = []
         self.objects: dict[int, str] = {}
         own = [(label, value) for label, value, is_own in found.values() if is_own]
         own += self._looked_up_modules()
@@ -155,8 +156,8 @@ class Snapshot:
         if type(value) in (dict, tuple, CellType, FunctionType):
             return
         if state is self._libraries:
-            # A library's sets and iterators are its bookkeeping, and an array is its input unless the block names it.
-            is_input = issubclass(type(value), np.ndarray) and not self._usage.names(label)
+            # A library's sets and iterators are its bookkeeping, and a mapped file is too large to copy on a guess.
+            is_input = issubclass(type(value), np.memmap) and not self._usage.names(label)
             if not is_input and (whole := watch(label, value)) and whole.restore:
                 if issubclass(type(value), set):
                     whole.change = ""
@@ -164,6 +165,8 @@ class Snapshot:
         elif type(value) is CACHED_FUNCTION and not self._reach.is_users(inspect.unwrap(value)):
             return
         elif whole := watch(label, value):
+            if type(value) is CACHED_FUNCTION:
+                self._caches.append(value)
             state.wholes.append(whole)
             if not whole.restore and type(value) is not CACHED_FUNCTION and self._usage.names(label):
                 self.can_restore = False
@@ -199,6 +202,11 @@ class Snapshot:
             else:
                 continue
             yield from (each for each in held if not callable(each[1]) and type(each[1]) is not ModuleType)
+
+    def newly_cached_arrays(self) -> list[Any]:
+        reached = self._reach.walk([each for cache in self._caches for each in cached_results(cache)])
+        arrays = [each for _, each, _ in reached if issubclass(type(each), np.ndarray)]
+        return [each for each in arrays if each.flags.writeable and id(each) not in self.objects]
 
     def restore_libraries(self) -> None:
         self._standard.restore()

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 from jax.extend.core import jaxpr_as_fun
 
-from graphtool.autographing import common_form, outside
+from graphtool.autographing import common_form, outside, zero_sums
 from graphtool.autographing.conversion import Conversion, current, innermost
 from graphtool.autographing.memory import Sharing, Writes
 from graphtool.autographing.snapshot import Snapshot
@@ -59,7 +59,7 @@ def stage(
 
     `shared` is for the arrays in the forms. With `can_unroll` a refusal only means that the block is run as Python.
     """
-    conversion, runs = current(), []
+    conversion, runs, cached = current(), [], list[Any]()
     place, receivers, earlier_failure = conversion.here(), conversion.receivers(), conversion.failure
 
     def traced(arrays: list[Any], extra: Sequence[Any]) -> Sequence[Any]:
@@ -87,9 +87,10 @@ def stage(
                     )
                 values = {variable: variable.get() for variable in (*forms, *snapshot.own.changes())}
                 held = [
-                    leaf
+                    part
                     for each in (result, *map(common_form.frozen, values.values()))
                     for leaf in common_form.leaves(each)
+                    for part in zero_sums.parts(leaf)
                 ]
             except (Exception, SystemExit) as error:
                 snapshot.restore_libraries()
@@ -98,14 +99,35 @@ def stage(
                 conversion.under_condition.pop()
                 snapshot.own.restore()
         tracers = {id(leaf): leaf for leaf in held if isinstance(leaf, jax.core.Tracer) and isinstance(leaf, jax.Array)}
+        cached.extend(snapshot.newly_cached_arrays())
         runs.append(Run(values, result, snapshot.objects, tracers=list(tracers.values())))
         return runs[0].tracers
 
     abstract = [slot.abstract for form in forms.values() for slot in common_form.slots(form)]
     with jax.check_tracer_leaks(False), conversion.memories.apart() as writes:
         program = jax.make_jaxpr(traced)(abstract, extra)
+    if cached:
+        _require_only_read(cached, lambda: stage(block, roots, forms, extra, shared, can_unroll), place)
     runs[0].program, runs[0].writes = program, writes
     return runs[0]
+
+
+def _require_only_read(arrays: Sequence[Any], stage_again: Callable[[], Run], place: Place) -> None:
+    """A block has cached these arrays, so no snapshot has them as they first were. A second run shows any write."""
+    conversion = current()
+    was_probing, conversion.is_probing = conversion.is_probing, True
+    for array in arrays:
+        array.flags.writeable = False
+    try:
+        stage_again()
+    except ValueError:
+        problem = "a cached array is changed in place under a traced condition"
+        conversion.failure = conversion.refusal(problem, "Work on a copy.", place)
+        raise conversion.failure from None
+    finally:
+        conversion.is_probing = was_probing
+        for array in arrays:
+            array.flags.writeable = True
 
 
 def _under_condition(error: Exception | SystemExit, conversion: Conversion, place: Place) -> Exception:

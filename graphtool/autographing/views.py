@@ -17,6 +17,7 @@ from jax.extend.core import Literal, Primitive, jaxprs_in_params
 
 from graphtool.autographing.conversion import Conversion, active
 from graphtool.autographing.hooks import Hooks
+from graphtool.autographing.indexing import in_range
 from graphtool.autographing.memory import Memory
 
 REMEDY = "Write x = x.at[i].set(v) or x = x.at[i].add(v), which changes only x, or work on x.copy()."
@@ -71,6 +72,11 @@ def is_integer(value: Any) -> bool:
 
 def watching() -> contextlib.AbstractContextManager[None]:
     return _HOOKS.installed()
+
+
+def indexing() -> contextlib.AbstractContextManager[None]:
+    """Every converted call needs this, whether or not it is watching."""
+    return _INDEXING.installed()
 
 
 def watcher() -> Conversion | None:
@@ -162,6 +168,10 @@ def _is_differentiating(conversion: Conversion) -> bool:
 
 
 def _watched_item(array: Any, index: Any) -> Any:
+    conversion, file = active.get(), sys._getframe(1).f_code.co_filename
+    may_be_numpys = conversion and conversion.numpy_types and isinstance(array, jax.Array)
+    if may_be_numpys and not file.startswith((_FOLDER, _JAX_FOLDER)):
+        index = in_range(array, index) if isinstance(index, tuple) else in_range(array, (index,))[0]
     conversion = watcher()
     result = _get_item(array, index)
     if conversion and isinstance(array, jax.Array) and result is not array:
@@ -196,6 +206,8 @@ def _in_place(method: str) -> Any:
         is_users = file.startswith(_FOLDER) or conversion.frames.is_users(file)
         if is_users and isinstance(result, jax.Array) and result.shape == array.shape:
             shared = conversion.memories.of(array).memories
+            if conversion.numpy_types:
+                conversion.memories.assigned |= shared
             conversion.memories.write(shared, conversion.here())
             conversion.memories.record(result, shared)
         return result
@@ -219,10 +231,10 @@ def _copying(name: str) -> Any:
     return method
 
 
+_INDEXING = Hooks({(jax.core.Tracer, "__getitem__"): _watched_item})
 _HOOKS = Hooks(
     {
         (Primitive, "bind"): _watched_bind,
-        (jax.core.Tracer, "__getitem__"): _watched_item,
         (jax.core.Tracer, "__iter__"): _watched_rows,
         **{(jax.core.Tracer, f"__i{name}__"): _in_place(f"__{name}__") for name in OPERATORS},
         **{(jax.core.Tracer, name): _copying(name) for name in ("flatten", "astype")},

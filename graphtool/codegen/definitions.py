@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from graphtool.autographing.faults import raise_on_fault
 from graphtool.codegen import runtime, settings
 from graphtool.codegen.form_search import Chooser
 from graphtool.codegen.layout import WIDTH, statement
@@ -18,6 +19,7 @@ from graphtool.exporters.jax.values import to_numpy
 from graphtool.usercode.frames import FrameMaker
 
 HELPERS = {name: value for name, value in vars(runtime).items() if getattr(value, "__module__", "") == runtime.__name__}
+HELPERS[raise_on_fault.__name__] = raise_on_fault
 RESERVED = frozenset([*NAMESPACE, *HELPERS, *settings.IMPORTS, "base64", "collections", "re", "zlib", "Any", "complex"])
 _MAX_READABLE_ELEMENTS = 64
 

@@ -1,4 +1,4 @@
-"""Write what reads and writes refs, and what prints."""
+"""Write what reads and writes refs, what prints, and what raises."""
 
 import keyword
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 
+from graphtool.autographing import faults
 from graphtool.codegen.block import Block, Operand, Writer
 from graphtool.codegen.forms import slice_text
 from graphtool.codegen.layout import tidy
@@ -76,6 +77,11 @@ def _print(block: Block, step: Any, operands: list[Operand], stems: Sequence[str
     return block.assign([], call(function, repr(params["fmt"]), *arguments, **keywords))
 
 
+def _raise_if(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+    problems = spell(faults.by_code(step.params["problems"]))
+    return block.assign(["passed"], call(faults.raise_on_fault.__name__, block.text(operands[0]), problems))
+
+
 WRITERS: dict[str, Writer] = {
     "get": _get,
     "swap": _swap,
@@ -83,4 +89,5 @@ WRITERS: dict[str, Writer] = {
     "new_ref": _whole_ref,
     "freeze": _whole_ref,
     "debug_print": _print,
+    faults.raise_if.name: _raise_if,
 }

@@ -115,7 +115,7 @@ OPS: Table = {
     **rows("swap", Kind.OTHER, only_moves, Trait.UPDATES),
     **rows("addupdate", Kind.OTHER, lambda op: Cost(op.operand_size(1)), Trait.UPDATES),
     **rows("debug_print", Kind.OTHER, only_moves, telling=("fmt",)),
-    **rows("debug_callback device_put dim_as_value freeze new_ref random_clone", Kind.OTHER, only_moves),
+    **rows("debug_callback device_put dim_as_value freeze new_ref raise_if random_clone", Kind.OTHER, only_moves),
     **rows("broadcast_to check iota_2x32_shape lu_pivots_to_permutation relayout zeros_like", Kind.OTHER, only_moves),
     **rows("dynamic_update_slice_async", Kind.OTHER, only_moves, Trait.UPDATES),
     **rows(

@@ -81,6 +81,8 @@ def _is_tensorflow_under_jax(error: BaseException) -> bool:
 
 def _gist(message: str) -> str:
     """The first paragraph, without JAX's pointers to its own pages and files."""
+    if "error calling callback: Traceback" in message:
+        return message.strip().rpartition("\n")[2]
     lines = message.strip().partition("\n\n")[0].splitlines()
     lines = [line for line in lines if not line.startswith(("See http", "The error occurred while tracing"))]
     return "\n".join(lines[:_MAX_MESSAGE_LINES])

@@ -54,6 +54,8 @@ class TraceOptions:
     """If not, each framework gives the graph as it traced it."""
     simplify: bool = False
     autograph: bool = False
+    will_run: bool = False
+    """So converted code gets the checks that a graph which is only shown leaves out."""
     redirect: Redirect | None = None
     pythonpath: tuple[str, ...] = ()
     """Absolute folders to import from before the working directory."""

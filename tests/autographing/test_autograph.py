@@ -5,7 +5,6 @@ import inspect
 import os
 import runpy
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +15,7 @@ import graphtool
 from graphtool import GraphtoolError
 from graphtool.usercode.shapes import parse_shape
 from tests.helpers.commands import refused, run
+from tests.helpers.flax import nn
 from tests.helpers.support import f32, i32, nodes, op_counts, traced, write
 from tests.programs.autograph_cases import (
     CASES,

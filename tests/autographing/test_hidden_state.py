@@ -5,7 +5,6 @@ import sys
 import warnings
 
 import equinox as eqx
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +13,7 @@ import pytest
 
 import graphtool
 from graphtool import GraphtoolError
+from tests.helpers.flax import nn
 from tests.programs.control_flow_programs import module_of
 
 PROGRAM = """\
@@ -50,6 +50,8 @@ rate, settings = 1, {"rate": 1}
 class Config:
     def __init__(self, **values): vars(self).update(values)
 def set_rate(rate): settings["rate"] = rate
+_table = __import__("numpy").ones(1)
+def table(): return _table
 class Tensor:
     __dlpack__ = None
     def __init__(self, elements): self._elements = elements
@@ -154,6 +156,8 @@ def test_converts(program, parts):
         ("s = installed.Config(function=abs)", "s.function = round"),
         ("s = installed.Config(_fields={'k': 'a'})", "vars(s)['_fields']['k'] = 'b'"),
         ("s = functools.cache(lambda: {'n': 1})", "s()['n'] = 2"),
+        ("s = functools.cache(lambda: np.ones(1))", "s().fill(2)"),
+        ("pass", "installed.table().fill(2)"),
         ("pass", "installed.rate = 2"),
         ("pass", "installed.settings['rate'] = 2"),
         ("pass", "installed.Config.rate = 2"),

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 
 import graphtool
 from graphtool import GraphtoolError
+from tests.helpers.flax import nnx
 from tests.helpers.support import f32, i32, nodes, op_counts, traced
 from tests.programs.control_flow_programs import module_of
 

@@ -2,10 +2,12 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
 
+from graphtool.autographing import faults
 from graphtool.autographing.functions import autograph
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
@@ -56,7 +58,7 @@ def _checked_export(
 ) -> Export:
     converted = on_jax(function, frames)
     try:
-        export = through_jax.export_target(converted, name, inputs, options, frames)
+        export = through_jax.export_target(converted, name, inputs, replace(options, framework="numpy"), frames)
     except (TypeError, ValueError, IndexError, NotImplementedError) as error:
         for words, (problem, hint) in _HINTS.items():
             if words in str(error):
@@ -64,6 +66,6 @@ def _checked_export(
         raise
     positional, named = evaluate_inputs(inputs, options.inputs) if options.inputs else ([], [])
     arguments = abstract_arguments(function, name, positional, named, options)
-    with jax.default_device(jax.devices("cpu")[0]):
+    with jax.default_device(jax.devices("cpu")[0]), faults.checking(will_run=False):
         require_agreement(function, autograph(converted, frames) if options.autograph else converted, arguments)
     return export

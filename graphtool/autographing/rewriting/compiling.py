@@ -32,6 +32,8 @@ class Rewritten(NamedTuple):
     module_name: str
     """What the source calls the operators, or nothing if it uses none."""
     assigns_items: bool
+    augments: bool
+    """It has a `+=` or the like."""
     watched: Callable[[], CodeType]
     """Gives the code for a call in which some function assigns to items. That also has each result checked."""
 
@@ -61,6 +63,7 @@ def rewrite(function: FunctionType, operators: ModuleType) -> Rewritten:
         tree,
         "" if is_same else build.module,
         any(map(items.assigns_item, nodes)),
+        any(isinstance(node, ast.AugAssign) for node in nodes),
         functools.cache(lambda: finished(_CheckedResults(build).visit(copy.deepcopy(tree)))),
     )
 
