@@ -14,14 +14,16 @@ from jax.extend.core import Literal
 
 from graphtool.values.births import is_of_nans
 from graphtool.values.expressions import library_call, routine_call
-from graphtool.values.held import Array, Bundle, Decided, Held, compact, is_float, is_key, numbers
+from graphtool.values.held import Array, Bundle, Decided, Held, are_equal, compact, is_float, is_key, numbers
 from graphtool.values.plan import Step, is_inexact
 from graphtool.values.reach import CHOOSING, COMPARING, SCATTERING, Case, Tags, in_windows, largest, reach
 
 _CAST = "convert_element_type"
+# Newer JAX keeps `searchsorted` and `nonzero` as one such op each.
+_HIGH_LEVEL = "call_hi_primitive"
 _ORDERING = frozenset({"sort", "top_k", "approx_top_k"})
 # These pass a NaN on as a rule, but some of the CPU's kernels skip one.
-_SKIPPING = (CHOOSING - {"max", "min", "clamp"}) | {"scatter-max", "scatter-min"}
+_SKIPPING = (CHOOSING - {"max", "min", "clamp"}) | {"reduce", "scatter-max", "scatter-min"}
 _POOLING = frozenset({"select_and_scatter_add", "select_and_gather_add"})
 _DECIDING = COMPARING | _ORDERING | _POOLING | {"argmax", "argmin", "bitcast_convert_type"}
 # JAX documents that these ignore NaNs, and they do so with a comparison or a sort. The other `nan…` use `isnan`.
@@ -32,12 +34,12 @@ _Rule = Callable[[Case, Tags, Sequence[Held]], Array]
 def always_decides(step: Step) -> bool:
     """Whether the op would hide any NaN that it was given, and not on purpose."""
     atoms = step.equation.invars
-    if step.op not in _DECIDING and step.op != _CAST:
+    if step.op not in _DECIDING and step.op not in (_CAST, _HIGH_LEVEL):
         return False
     if not any(is_inexact(each.aval) for each in atoms):
         return False
-    if step.op == _CAST:
-        return not is_inexact(step.equation.outvars[0].aval)
+    if step.op in (_CAST, _HIGH_LEVEL):
+        return not any(is_inexact(each.aval) for each in step.equation.outvars)
     if step.op in COMPARING and (atoms[0] is atoms[1] or any(map(_is_infinity, atoms))):
         return False
     return not any(
@@ -91,8 +93,10 @@ def _deciding(case: Case, operands: Sequence[Held]) -> Iterator[tuple[Hashable, 
 
 
 def _is_a_test(value: Held, other: Held) -> bool:
-    """`x != x`, or `x == inf`."""
-    return value.array is other.array or other.range.inf == other.array.size
+    """`x == inf`, or `x != x`, whose sides may have been computed twice, as in `x[0] != x[0]`."""
+    if other.range.inf == other.array.size:
+        return True
+    return are_equal(value.taint, other.taint) and np.array_equal(numbers(value.array), numbers(other.array), True)
 
 
 def _is_a_librarys_own(culprit: Any, step: Step) -> bool:
@@ -194,6 +198,14 @@ def _ordered(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     return largest([*keys, reach(case, tags) if case.step.op == "sort" else None])
 
 
+def _searched(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+    """Each query of a `searchsorted` decides only its own position. Of another high-level op nothing is known."""
+    caller = case.step.caller
+    if caller and caller.params.get("name") == "searchsorted" and case.operands[-1].shape == case.results[0].shape:
+        return largest([reach(case, [*tags[:-1], None]), tags[-1]])
+    return reach(case, tags)
+
+
 def _unpooled(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     """The second operand chooses, in each window, the element that gets the cotangent."""
     by_choice = None if tags[1] is None else in_windows(case, tags[1]) * ~_is_firmly(operands[0], 0)
@@ -206,6 +218,7 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("dynamic_slice", "dynamic_update_slice"), _indexed),
     **dict.fromkeys(SCATTERING, _scattered),
     **dict.fromkeys(_ORDERING, _ordered),
+    _HIGH_LEVEL: _searched,
     "dot_general": _weighted,
     "gather": _gathered,
     "select_n": _selected,

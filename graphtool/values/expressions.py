@@ -4,9 +4,16 @@ from collections import defaultdict
 from collections.abc import Hashable
 from functools import cached_property
 
+from jax.extend.core import Literal
+
+from graphtool.anatomy.phases import BACKWARD
 from graphtool.exporters import private
 from graphtool.ir import Frame
 from graphtool.values.plan import Body, Step
+
+_PREPARING = frozenset({"convert_element_type", "broadcast_in_dim", "reshape", "pvary"})
+# Arithmetic on the matrix comes before these.
+_DECOMPOSITIONS = frozenset({"eig", "eigh", "svd"})
 
 
 def _caller_of_jax(step: Step) -> Frame | None:
@@ -39,6 +46,18 @@ def library_call(step: Step) -> Hashable:
     return caller.package, step.instance.frames
 
 
+def takes_a_maximum(step: Step, plan: Body) -> bool:
+    """Whether its last operand is the maximum of an array, as a softmax subtracts."""
+    bodies = step.caller.bodies if step.caller else [plan]
+    makers = {made: each for body in bodies for each in body.steps for made in each.equation.outvars}
+    atoms = step.equation.invars[-1:]
+    while maker := next((makers[each] for each in atoms if not isinstance(each, Literal) and each in makers), None):
+        if maker.op not in _PREPARING | {"stop_gradient", "max"}:
+            return maker.op == "reduce_max"
+        atoms = maker.equation.invars
+    return False
+
+
 class Derivatives:
     """The ops of a derivative come from the expression of the op that was differentiated."""
 
@@ -46,14 +65,19 @@ class Derivatives:
         self._plan = plan
 
     @cached_property
-    def _ops(self) -> dict[Hashable, set[str]]:
-        ops: dict[Hashable, set[str]] = defaultdict(set)
+    def _steps(self) -> dict[Hashable, list[Step]]:
+        steps = defaultdict(list)
         for body in (self._plan, *(body for step in self._plan.walk() for body in step.bodies)):
             # A gradient alone leaves the op itself dead.
             for step in body.steps:
-                ops[_expression(step)].add(step.op)
-        return ops
+                steps[_expression(step)].append(step)
+        return steps
 
-    def companions(self, step: Step) -> frozenset[str]:
-        """The ops of the step's expression, its own among them."""
-        return frozenset(self._ops[_expression(step)])
+    def primal(self, step: Step) -> str:
+        """The op that the step is, or is part of the derivative of. Empty if only its derivative is in the graph."""
+        steps = [each for each in self._steps[_expression(step)] if each.op not in _PREPARING and not each.bodies]
+        if decomposition := next((each.op for each in steps if each.op in _DECOMPOSITIONS), None):
+            return decomposition
+        if not steps or any(each.instance.node.origin.phase == BACKWARD for each in steps[0].outwards()):
+            return ""
+        return steps[0].op

@@ -15,10 +15,10 @@ from graphtool.ir import Frame
 from graphtool.ir.report import Observations, Observed, Range
 from graphtool.overlays.values import call_path
 from graphtool.values.births import Birth
-from graphtool.values.expressions import Derivatives
+from graphtool.values.expressions import Derivatives, takes_a_maximum
 from graphtool.values.held import Array, Held, members
 from graphtool.values.ledger import Ledger
-from graphtool.values.plan import Step
+from graphtool.values.plan import Body, Step
 from graphtool.values.remedies import Cause, remedy_for
 from graphtool.values.report import CONSTANT, INF, INPUT, NAN, Culprit, Spot
 
@@ -112,14 +112,16 @@ class Origins:
         # No element of an input that is wholly spoilt says more than another.
         return [birth.occasion for birth in births if birth.op != INPUT or birth.count < math.prod(birth.shape)]
 
-    def listed(self, derivatives: Derivatives) -> tuple[Culprit, ...]:
+    def listed(self, plan: Body) -> tuple[Culprit, ...]:
         origins = [self._described(each) for each in self._order]
-        births = map(self._birth, self._order)
-        cases = [
-            Cause(each, derivatives.companions(birth.step) if birth.step else frozenset(), birth.is_singular)
-            for each, birth in zip(origins, births, strict=True)
-        ]
-        remedies = [remedy_for(each, [cases[source] for source in each.origin.made_from]) for each in cases]
+        derivatives = Derivatives(plan)
+        causes = []
+        for origin, birth in zip(origins, map(self._birth, self._order), strict=True):
+            if step := birth.step:
+                causes.append(Cause(origin, derivatives.primal(step), birth.is_singular, takes_a_maximum(step, plan)))
+            else:
+                causes.append(Cause(origin, birth.op))
+        remedies = [remedy_for(each, [causes[source] for source in each.origin.made_from]) for each in causes]
         # An infinity that is only a step of a derivative was never the user's division.
         advised = {
             source for each, remedy in zip(origins, remedies, strict=True) for source in each.made_from if remedy

@@ -133,8 +133,10 @@ def _cumulative(case: Case, tags: Tags) -> Array:
 
 def in_windows(case: Case, tags: Array) -> Array:
     """The largest tag in each of the op's windows."""
-    keys = ("window_dimensions", "window_strides", "padding", "base_dilation", "window_dilation")
-    return np.asarray(lax.reduce_window(tags, np.int32(0), lax.max, *(case.step.params[key] for key in keys)))
+    params = case.step.params
+    window = params["window_dimensions"], params["window_strides"], params["padding"]
+    dilations = params.get("base_dilation"), params.get("window_dilation")
+    return np.asarray(lax.reduce_window(tags, np.int32(0), lax.max, *window, *dilations))
 
 
 def _windowed(case: Case, tags: Tags) -> Array:

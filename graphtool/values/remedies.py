@@ -11,9 +11,10 @@ from graphtool.values.report import CONSTANT, INF, INPUT, NAN, Culprit
 
 class Cause(NamedTuple):
     origin: Culprit
-    companions: frozenset[str]
-    """The ops of the same expression. For an op of a derivative, one of them is the op that was differentiated."""
-    is_singular: bool
+    primal: str
+    """The op itself or, for an op of a derivative, the one that was differentiated."""
+    is_singular: bool = False
+    takes_a_maximum: bool = False
 
     @property
     def op(self) -> str:
@@ -69,8 +70,6 @@ _NARROW = ("f16", "f8", "f4")
 _ARITHMETIC = op_names("""
     add add_any conv_general_dilated convert_element_type cosh cumprod cumsum dot_general mul reduce_prod reduce_sum
     sinh square sub""")
-_OF_A_DIVISION = op_names("add_any broadcast_in_dim convert_element_type div integer_pow mul neg reduce_sum reshape")
-"""With those of its derivative."""
 
 
 def remedy_for(cause: Cause, infinities: Sequence[Cause]) -> str:
@@ -103,7 +102,7 @@ def _is_inside_a_routine(cause: Cause) -> bool:
 
 def _outside_the_domain(cause: Cause) -> str:
     op = cause.op
-    if cause.companions & _BOUNDED and op in (*_BOUNDED, "rsqrt", "sqrt"):
+    if cause.primal in _BOUNDED and op in (*_BOUNDED, "rsqrt", "sqrt"):
         return "" if op == "erf_inv" and _is_inside_a_routine(cause) else _DOMAIN
     if _is_inside_a_routine(cause):
         return ""
@@ -122,24 +121,24 @@ def _outside_the_domain(cause: Cause) -> str:
 
 def _at_a_pole(cause: Cause) -> str:
     """A derivative's division by 0 is mended at the op that was differentiated."""
-    ops = cause.companions
-    if "eigh" in ops:
+    op = cause.primal
+    if op == "eigh":
         return _EQUAL.format("eigenvalues", "eigvalsh")
-    if "svd" in ops:
+    if op == "svd":
         return _EQUAL.format("singular values", "svdvals")
-    if ops & _BOUNDED:
+    if op in _BOUNDED:
         return _DOMAIN
-    if "sqrt" in ops:
+    if op == "sqrt":
         return _STEEP_IN_A_ROUTINE if _is_inside_a_routine(cause) else _STEEP_ROOT
     if _is_inside_a_routine(cause):
         return ""
-    if "log" in ops:
+    if op == "log":
         return _STEEP.format("a logarithm") + _GUARD.format(_SAFE_LOG)
-    if "rsqrt" in ops:
+    if op == "rsqrt":
         return "The operand is 0. Add a small epsilon to it, one that its type holds."
-    if "pow" in ops or ("integer_pow" in ops and "div" not in ops):
+    if op in ("pow", "integer_pow"):
         return "This is a negative power of 0, or the derivative of a root at 0. " + _GUARD.format(_SAFE_POWER)
-    return _DIVISION if ops <= _OF_A_DIVISION else ""
+    return _DIVISION if op == "div" else ""
 
 
 def _from_infinities(cause: Cause, infinities: Sequence[Cause]) -> str:
@@ -147,11 +146,11 @@ def _from_infinities(cause: Cause, infinities: Sequence[Cause]) -> str:
     spot = cause.origin.spot
     is_masked = cause.operands == [-math.inf] * 2 and any(each.op == CONSTANT for each in infinities)
     if is_masked and cause.op == "sub":
-        return _MASKED_ROW if "softmax" in spot.routine else ""
+        return _MASKED_ROW if cause.takes_a_maximum else ""
     if cause.op != "mul" or 0 not in cause.operands:
         return ""
     poles = [each for each in infinities if each.is_at_a_pole]
-    if spot.phase == "backward" or any(each.companions == cause.companions for each in poles):
+    if spot.phase == "backward" or cause.primal != "mul":
         return _at_a_pole(poles[0]) if poles else ""
     if _is_inside_a_routine(cause):
         return ""

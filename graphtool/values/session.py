@@ -22,7 +22,6 @@ from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
 from graphtool.values import refs
 from graphtool.values.effects import Effects
-from graphtool.values.expressions import Derivatives
 from graphtool.values.findings import Origins, Spots, lines_of
 from graphtool.values.held import Held, is_key
 from graphtool.values.jitted import Jitted, Results
@@ -124,7 +123,7 @@ class Session:
         ledger = Ledger(watcher)
         given = self._op_by_op(ledger)
         origins = self._with_elements(Origins(ledger, self.results, self._spots))
-        listed = list(origins.listed(Derivatives(self._plan)))
+        listed = list(origins.listed(self._plan))
         notes = [] if listed else [_ABSORBED.format(step.title) for step in ledger.absorbers]
         compiled = None
         try:
@@ -213,6 +212,8 @@ class Session:
         self._effects.rewind()
         try:
             arrays = run()
+        except GraphtoolError as error:
+            raise GraphtoolError(f"the function cannot be run {how}: {error.message}", error.hint) from None
         except Exception as error:
             problem = f"the function runs op by op, but fails {how}: {cause_of(error)}"
             raise GraphtoolError(problem, "Add --debug for the trace.") from error

@@ -1,5 +1,6 @@
 """Run the traced program as JAX itself would, compiled or eagerly, with stand-ins for some of its ops."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -9,7 +10,9 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import mlir
+from jax.sharding import AbstractMesh, Mesh
 
+from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.parameters import is_program
 from graphtool.values.held import is_key
 from graphtool.values.plan import Body, Step
@@ -64,6 +67,7 @@ class Whole:
     def __init__(self, plan: Body, inputs: Sequence[Any], shardings: Sequence[Any], stand_ins: StandIns) -> None:
         self._plan, self._inputs, self._shardings = plan, inputs, shardings
         self._program = _substituted(plan, stand_ins)
+        self._mesh = None if any(shardings) else _abstract_mesh_in(plan)
         self._compiled: Future[Any] | None = None
 
     def start_compiling(self) -> "Future[Any]":
@@ -72,9 +76,10 @@ class Whole:
             future: Future[Any] = Future()
             self._compiled = future
             try:
-                with jax.enable_x64(self._plan.has_x64):
-                    traced = jax.jit(self._call).trace(*self._arguments())
-                threading.Thread(target=_compile, args=(traced.lower(), future)).start()
+                with self._on_devices():
+                    with jax.enable_x64(self._plan.has_x64):
+                        traced = jax.jit(self._call).trace(*self._arguments())
+                    threading.Thread(target=_compile, args=(traced.lower(), future)).start()
             except Exception as error:
                 future.set_exception(error)
         return self._compiled
@@ -89,10 +94,14 @@ class Whole:
 
     def _results(self, function: Callable[..., Any]) -> list[Any]:
         """The outputs, then each input that is a ref, and then each captured ref."""
-        arguments, captured = self._arguments()
-        outputs = jax.block_until_ready(function(arguments, captured))
+        with self._on_devices():
+            arguments, captured = self._arguments()
+            outputs = jax.block_until_ready(function(arguments, captured))
         jax.effects_barrier()
         return [*outputs, *(each[...] for each in (*arguments, *captured) if isinstance(each, jax.Ref))]
+
+    def _on_devices(self) -> contextlib.AbstractContextManager[Any]:
+        return jax.set_mesh(_with_devices(self._mesh)) if self._mesh else contextlib.nullcontext()
 
     def _call(self, arguments: list[Any], captured: list[Any]) -> Any:
         copies = iter(captured)
@@ -102,19 +111,30 @@ class Whole:
     def _arguments(self) -> tuple[list[Any], list[Any]]:
         arguments = []
         for array, sharding, variable in zip(self._inputs, self._shardings, self._plan.jaxpr.invars, strict=True):
-            placed = jax.device_put(array, _on_devices(sharding)) if sharding else array
+            placed = array
+            if sharding:
+                placed = jax.device_put(array, jax.NamedSharding(_with_devices(sharding.mesh), sharding.spec))
             is_ref = not isinstance(variable.aval, jax.core.ShapedArray)
             arguments.append(jax.new_ref(placed if is_key(placed) else jax.numpy.array(placed)) if is_ref else placed)
         return arguments, [jax.new_ref(each[...]) for each in self._plan.captured_refs]
 
 
-def _on_devices(sharding: jax.NamedSharding) -> jax.NamedSharding:
-    """A shape may name a mesh that has no devices."""
-    mesh = sharding.mesh
-    if isinstance(mesh, jax.sharding.Mesh):
-        return sharding
-    devices = np.array(jax.devices()[: mesh.size]).reshape(mesh.axis_sizes)
-    return jax.NamedSharding(jax.sharding.Mesh(devices, mesh.axis_names, mesh.axis_types), sharding.spec)
+def _abstract_mesh_in(plan: Body) -> Any:
+    """One that the program uses, if nothing says which devices it is to run on."""
+    values = [value for step in plan.walk() for value in step.equation.params.values()]
+    named = (getattr(each, "mesh", each) for each in jax.tree.leaves(values))
+    meshes = [each for each in named if isinstance(each, (Mesh, AbstractMesh)) and not each.empty]
+    if not jax.sharding.get_abstract_mesh().empty or any(isinstance(each, Mesh) for each in meshes):
+        return None
+    return next(iter(meshes), None)
+
+
+def _with_devices(mesh: Any) -> Any:
+    if isinstance(mesh, Mesh):
+        return mesh
+    if mesh.size > jax.device_count():
+        raise GraphtoolError(f"its mesh needs {mesh.size} devices", f"Add --devices {mesh.size}.")
+    return Mesh(np.array(jax.devices()[: mesh.size]).reshape(mesh.axis_sizes), mesh.axis_names, mesh.axis_types)
 
 
 def _compile(lowered: Any, future: "Future[Any]") -> None:

@@ -55,6 +55,11 @@ def on_devices(x, y):
     return jax.shard_map(body, mesh=mesh, in_specs=P("i"), out_specs=P())(x, y)
 
 
+def on_an_abstract_mesh(x, y):
+    mesh = jax.sharding.AbstractMesh((2,), ("i",), (AxisType.Auto,))
+    return jax.shard_map(root, mesh=mesh, in_specs=P("i"), out_specs=P("i"))(x, y)
+
+
 def donating(x, y):
     return jax.jit(root, donate_argnums=0)(x + 0, y)
 
@@ -65,7 +70,8 @@ def deciding(x, y):
 
 @needs_fused_multiply_add
 @pytest.mark.parametrize(
-    "function", [root, printing, in_a_loop, after_a_callback, in_a_ref, on_devices, donating, deciding]
+    "function",
+    [root, printing, in_a_loop, after_a_callback, in_a_ref, on_devices, on_an_abstract_mesh, donating, deciding],
 )
 def test_the_line_of_a_nan_that_only_compiling_makes(function):
     run = session_of(function, X, X).run()

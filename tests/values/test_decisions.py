@@ -49,9 +49,11 @@ DECIDED = {
     "boolean": lambda y: y.astype(bool),
     "signbit": jnp.signbit,
     "sort": lambda y: jnp.sort(y)[0],
+    "reduce": lambda y: lax.reduce(y, 0.0, lambda a, b: jnp.where(b > a, b, jnp.nan_to_num(a)), (0,)),
     "argsort": jnp.argsort,
     "top_k": lambda y: lax.top_k(y, 2)[1],
     "searchsorted": lambda y: jnp.searchsorted(jnp.arange(4.0), y),
+    "nonzero": lambda y: jnp.nonzero(y, size=4)[0],
     "histogram": lambda y: jnp.histogram(y, jnp.arange(4.0))[0],
     "categorical": lambda y: jax.random.categorical(jax.random.key(0), y),
     "bernoulli": lambda y: jax.random.bernoulli(jax.random.key(0), y),
@@ -72,6 +74,7 @@ DECIDED = {
 }
 HARMLESS = {
     "tests": lambda y: (jnp.isnan(y), jnp.isfinite(y), jnp.isinf(y), jnp.isneginf(y), y != y, y == y, abs(y) < np.inf),
+    "a test of two slices": lambda y: y[1] != y[1],
     "nan_to_num": lambda y: jnp.argmax(jnp.nan_to_num(y)),
     "reductions": lambda y: (jnp.nanmean(y), jnp.nanstd(y), jnp.nanargmax(y), jnp.nanmin(y), jnp.nancumsum(y)),
     "quantiles": lambda y: (jnp.nanmedian(y), jnp.nanpercentile(y, 30)),
@@ -84,6 +87,7 @@ HARMLESS = {
     "product": lambda y: ((y > 1) * (X > 0), (y > 1).astype(float) @ (X > 0).astype(float)),
     "another row": lambda y: (jnp.argmax(y.reshape(2, 2), 1)[1], jnp.sort(y.reshape(2, 2))[1]),
     "index": lambda y: jnp.arange(9.0)[y.astype(int)][2:],
+    "another query": lambda y: jnp.searchsorted(jnp.arange(4.0), y)[2:],
     "weight of 0": lambda y: jnp.zeros(4).at[y.astype(int)].add(X > 0),
     "ref": lambda y: through_a_ref(y > 0, 1),
     "another example": lambda y: jax.vmap(lambda a: lax.while_loop(lambda i: i < a, lambda i: i + 1, 0))(y)[2],
