@@ -61,10 +61,7 @@ class Arrangement:
 
     def _unwrapped(self, part: Part) -> list[Item]:
         """A wrapper would hide where the residual stream is joined."""
-        items = self.inside(part)
-        if any(has_form(each, Form.REPEAT) for each in items):
-            return items
-        return self._lifted(items, _FEW, self.unwrapped, self._only_adds_a_skip)
+        return self._lifted(self.inside(part), _FEW, self.unwrapped, self._only_adds_a_skip)
 
     def _shown(self, part: Part) -> list[Item]:
         """A skip round one short chain is no panel by itself, and nor is a box that holds a list of blocks."""
@@ -77,8 +74,6 @@ class Arrangement:
 
     def _tidied(self, items: list[Item], most: int, may_cut: bool = True) -> list[Item]:
         """Each step after the first few loses more than the last, so it is taken only while there are too many."""
-        if len(items) == 1:
-            return items
         items = [self._as_its_loop(item) for item in items]
         items = blocks.with_attention(items, self.role_name)
         if len(items) > _FEW:
@@ -187,7 +182,7 @@ class Arrangement:
         if len(items) == 1:
             return simple[0]
         products = [each for each in items if self._is_product(each)]
-        if len(products) > 1 or (products and len(items) > 2 * _LONGEST_CHAIN):
+        if len(products) > 1:
             return None
         # With no weights to look for, a reader wants the user's own functions.
         has_calls = any(isinstance(each, Part) and each.title for each in items)

@@ -39,7 +39,9 @@ def with_attention(items: list[Item], role: RoleName) -> list[Item]:
     users = consumers(read)
 
     def path_to_matmul(path: list[int], neighbours: Sequence[Sequence[int]]) -> list[int]:
-        for each in neighbours[path[-1]] if len(path) <= _STEPS_AROUND_SOFTMAX else ():
+        if len(path) > _STEPS_AROUND_SOFTMAX:
+            return []
+        for each in neighbours[path[-1]]:
             item = items[each]
             if role(item) == roles.MATMUL:
                 return [*path, each]
@@ -155,8 +157,9 @@ def _last_reader_of_entry(items: Sequence[Item], inside: set[Op]) -> int:
         [source for source in item.sources_outside if source not in inside] if isinstance(item, Part) else []
         for item in items[:_LONGEST_SKIP]
     ]
-    first = entries[0][:1]
-    return max((position for position, sources in enumerate(entries) if first and first[0] in sources), default=0)
+    if not entries[0]:
+        return 0
+    return max(position for position, sources in enumerate(entries) if entries[0][0] in sources)
 
 
 def _with_branch_named(segment: list[Item], role: RoleName) -> list[Item]:
@@ -183,8 +186,10 @@ def with_layers_fused(items: list[Item], role: RoleName) -> list[Item]:
     users = consumers(read)
     found: list[tuple[Sequence[int], Item]] = []
     for position, item in enumerate(items):
+        if role(item) not in (roles.CONV, roles.LINEAR):
+            continue
         chain = [position]
-        for kinds in (roles.NORMS, scalars.ACTIVATIONS) if role(item) in (roles.CONV, roles.LINEAR) else ():
+        for kinds in (roles.NORMS, scalars.ACTIVATIONS):
             following = users[chain[-1]]
             if len(following) == 1 and len(read[following[0]]) == 1 and role(items[following[0]]) in kinds:
                 chain += following
@@ -223,8 +228,10 @@ def with_chains_merged(items: list[Item], role: RoleName) -> list[Item]:
         for is_plain, run in itertools.groupby(range(len(items)), lambda at: bool(role(items[at])))
         if is_plain
     ]
+    if len(runs) <= 2:
+        return items
     found: list[tuple[Sequence[int], Item]] = []
-    for run in runs if len(runs) > 2 else ():
+    for run in runs:
         members = [items[each] for each in run]
         neighbours = [items[at] for at in (run[0] - 1, run[-1] + 1) if 0 <= at < len(items)]
         joins_stacks = sum(has_form(each, Form.REPEAT) for each in neighbours) == 2

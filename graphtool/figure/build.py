@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from graphtool.view.browsing import Overview
 
 _MOST_PANELS = 7
-_FEWEST_BOXES, _USUAL_BOXES = 6, 7
+_FEWEST_BOXES = 6
 _OPS_FOR_A_PRODUCT, _UNKNOWN_TRIPS = 50, 10
 # A second panel of one class waits for the first panels of the others.
 _VARIANT = 0.1
@@ -137,7 +137,8 @@ class _Figure:
                 heapq.heappush(self._queue, (rank * _VARIANT, next(self._order), True, parent, name))
             elif len(self.panels) < _MOST_PANELS:
                 letters[kind] = string.ascii_lowercase[len(letters)]
-                classes.update(filter(None, [class_name]))
+                if class_name:
+                    classes.add(class_name)
                 self.panels.append(self._opened(parent, name, part, letters[kind]))
                 self._offer(self.panels[-1], -rank)
             parent.drawing.boxes[name] = parent.drawing.boxes[name]._replace(badge=letters.get(kind, ""))
@@ -162,9 +163,6 @@ class _Figure:
                 continue
             if self.arrangement.role(part) is None and not part.is_collapsed:
                 own = max(share * sizes[name] / sum(sizes.values()), self._share_of_class(part))
-                if len(parts) > _USUAL_BOXES:
-                    # After a long panel, another would crowd out the blocks that it only lists.
-                    own /= max(1, len(self.arrangement.shown(part)) / _USUAL_BOXES) ** 2
                 heapq.heappush(self._queue, (-own, next(self._order), False, panel, name))
 
     @cached_property
@@ -185,15 +183,16 @@ class _Figure:
         """Equal for parts whose panels would differ only in names and sizes."""
         items = self.arrangement.shown(part)
         places = {op: position for position, item in enumerate(items) for op in ops_of(item)}
-        entries: list[Op] = []
+        entry: Op | None = None
         described = []
         for item in items:
             assert isinstance(item, Part)
             role = self.arrangement.role(item)
             what = role.name if role else "" if item.is_collapsed else self._kind_of(item)
-            entries += [each for each in item.sources_outside if each not in places][: 0 if entries else 1]
+            if entry is None:
+                entry = next((each for each in item.sources_outside if each not in places), None)
             # Of what comes from outside, only the first is told from the rest.
-            sources = frozenset(places.get(each, -1 if each in entries else -2) for each in item.sources_outside)
+            sources = frozenset(places.get(each, -1 if each is entry else -2) for each in item.sources_outside)
             described.append((what, item.kind in (Form.REPEAT, Form.LOOP), sources))
         return tuple(described)
 

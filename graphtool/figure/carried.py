@@ -24,8 +24,9 @@ def leaving(item: Item, wire: Wire, stream: Stream) -> Carried:
     while isinstance(item, Part) and item.kind in (Form.REPEAT, Form.BLOCK, Form.LIGHT):
         item = next(each for each in item.members if wire.source in ops_of(each))
     carried = Carried(wire.source, wire.result, _as_made(wire))
-    for op in wire.route if isinstance(item, Part) else ():
-        assert isinstance(item, Part)
+    if not isinstance(item, Part):
+        return carried
+    for op in wire.route:
         if item.place:
             is_inside = _lies_in(op, item, stream)
         else:

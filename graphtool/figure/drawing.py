@@ -88,7 +88,9 @@ class PanelDrawing:
             or (not self._stream.pieces and len(by_origin) > 2)
             or (self._stream.is_solver and len(entries) > 1)
         )
-        for number, (origin, held) in enumerate({"": list(entries)}.items() if is_one else by_origin.items()):
+        if is_one:
+            by_origin = {"": list(entries)}
+        for number, (origin, held) in enumerate(by_origin.items()):
             name, types = f"{self._prefix}in{number}", {type_ for _, type_ in held}
             text = min(types) if len(held) == 1 else count(len(held), "array")
             self.boxes[name] = _pill(name, f"from {origin}", text) if origin and number else _pill(name, text)
@@ -176,13 +178,13 @@ class PanelDrawing:
         for source, target in self.types:
             readers.setdefault(source, []).append(target)
         spreads = {name: len({ranks[each] for each in targets}) for name, targets in readers.items()}
-        extra_entries = [name for name in self.boxes if name not in self.items and name in readers][1:]
-        hubs = {name for name, spread in spreads.items() if spread > _MOST_RANKS - (1 if name in extra_entries else 0)}
+        hubs = {name for name, spread in spreads.items() if spread > _MOST_RANKS}
         notes: dict[str, list[str]] = {}
         for hub in (name for name in self.boxes if name in hubs):
             first, *others = sorted(readers[hub], key=ranks.__getitem__)
-            is_beside = any(target == first and source not in hubs for source, target in self.types)
-            for target in [first, *others] if is_beside else others:
+            if any(target == first and source not in hubs for source, target in self.types):
+                others.insert(0, first)
+            for target in others:
                 if not any(other == target and source != hub for source, other in self.types):
                     continue
                 del self.types[hub, target]

@@ -29,8 +29,10 @@ class Library:
         for op in stream.ops:
             level = stream.levels[op]
             own = next((each for each in level.upwards() if _is_users(each)), level if callback_of(op) else None)
-            self._with_users_code.update(own.upwards() if own else ())
-            self._with_weights.update(level.upwards() if op in stream.pieces else ())
+            if own:
+                self._with_users_code.update(own.upwards())
+            if op in stream.pieces:
+                self._with_weights.update(level.upwards())
         self._around_loops = {each for level in self._with_weights if level.control for each in level.upwards()}
         loops = filter(self._is_driving_loop, self._with_users_code)
         self._driving = {each for loop in loops for each in (*loop.upwards(), *_controls_in(loop))}
@@ -39,7 +41,7 @@ class Library:
 
     def _is_driving_loop(self, level: Level) -> bool:
         loop = level.control
-        if loop is None or not is_loop(loop) or not any(frame.library for frame in loop.origin.stack[:1]):
+        if loop is None or not is_loop(loop) or not (loop.origin.stack and loop.origin.stack[0].library):
             return False
         # A loop of known length over weights is a stack of layers, or a recurrent one.
         return loop.trips is None or level not in self._with_weights
@@ -62,7 +64,7 @@ class Library:
 
     def _is_librarys(self, op: Op) -> bool:
         is_layer = op.kind == Kind.CONTRACTION and op in self._stream.pieces
-        return not is_layer and all(frame.library for frame in op.origin.stack[:1])
+        return not is_layer and (not op.origin.stack or bool(op.origin.stack[0].library))
 
     def _since_loop(self, op: Op) -> list[Frame]:
         """Its frames, as far as the innermost loop that is shown."""
@@ -82,7 +84,8 @@ class Library:
         called = Counter(filter(None, map(_public_call, stacks)))
         packages = Counter(frame.package for stack in stacks for frame in stack if frame.library)
         size = count(sum(op.count for op in self._stream.with_housed(ops)), "op")
-        for (name, package), number in called.most_common(1):
+        if called:
+            (name, package), number = called.most_common(1)[0]
             if 4 * number >= len(ops):
                 detail = f"{'' if number == len(ops) else 'and more, '}{size} of {package}"
                 return Part(Form.STEP, ops, role=Role(name, detail, Kind.LAYOUT, is_known=False))
@@ -93,10 +96,11 @@ class Library:
 def callback_of(op: Op) -> str:
     """For an op of a lambda that the user gave to a library's loop. A named function is a level."""
     stack = op.origin.stack
-    is_called_back = len(stack) > 1 and not stack[0].library and any(frame.library for frame in stack)
-    own = [frame for frame in stack if not frame.library] if is_called_back else []
-    if own and own[0].function.endswith("<lambda>") and stack[stack.index(own[0]) + 1 :][:1] != tuple(own[1:2]):
-        return f"lambda at {own[0].file.rpartition('/')[2]}:{own[0].line}"
+    if len(stack) < 2:
+        return ""
+    own, caller = stack[:2]
+    if own.function.endswith("<lambda>") and not own.library and caller.library:
+        return f"lambda at {own.file.rpartition('/')[2]}:{own.line}"
     return ""
 
 

@@ -71,7 +71,9 @@ class Namer:
         if is_bare and not (part.layer and part.layer.is_named) and (part.layer or not part.title):
             largest = max(self._stream.pieces_in(part.ops), key=lambda piece: piece.size, default=None)
             home = home_of([largest.array.name]) if largest and largest.array.name else []
-            steps = [step for step in home[len(home) > 1 :][-2:] if not _ARRAY_NAME.fullmatch(step)]
+            if len(home) > 1:
+                home = home[1:]  # the argument's name
+            steps = [step for step in home[-2:] if not _ARRAY_NAME.fullmatch(step)]
             outer = {
                 each.layer.name.rpartition(".")[2]
                 for each in self._stream.levels[part.ops[0]].upwards()
@@ -81,8 +83,7 @@ class Namer:
                 return steps[-1]
         if index := self._place_in_a_list(part):
             return index
-        inner = part.parts if part.kind in (Form.CALL, Form.BLOCK) and not part.title else ()
-        return self._name(inner[0]) if len(inner) == 1 and isinstance(inner[0], Part) else part.title
+        return part.title
 
     def _home(self, part: Part) -> list[str]:
         return home_of(list({piece.array.name: None for piece in self._stream.pieces_in(part.ops) if piece.array.name}))
@@ -98,8 +99,9 @@ class Namer:
     def _class(self, part: Part) -> str:
         if part.layer:
             return "" if part.layer.form == LayerForm.FUNCTION and not self._place_in_a_list(part) else part.layer.kind
-        inner = part.parts if part.kind == Form.CALL else ()
-        return self._class(inner[0]) if len(inner) == 1 and isinstance(inner[0], Part) else ""
+        if part.kind == Form.CALL and len(part.parts) == 1 and isinstance(only := part.parts[0], Part):
+            return self._class(only)
+        return ""
 
     def _has_all_of(self, part: Part, home: list[str]) -> bool:
         own = {piece.array for piece in self._stream.pieces_in(part.ops)}
@@ -158,8 +160,8 @@ class Namer:
         return is_layers and digits.sub("", part.title) == digits.sub("", other.title)
 
     def _name_of_layers(self, loop: Part) -> str:
-        last = self._home(loop)[1:][-1:]
-        return last[0] if last and not _ARRAY_NAME.fullmatch(last[0]) else self._contents(loop)
+        home = self._home(loop)
+        return home[-1] if len(home) > 1 and not _ARRAY_NAME.fullmatch(home[-1]) else self._contents(loop)
 
     def _of_control(self, part: Part, loops: Sequence[Node]) -> Wording:
         assert part.control
@@ -199,7 +201,9 @@ def _is_same(name: str, role: str) -> bool:
 
 def _path(outer: Sequence[str], name: str) -> str:
     """The outermost and the innermost names say most."""
-    above = [each for each in outer if each] if name else []
+    if not name:
+        return ""
+    above = [each for each in outer if each]
     above = [each for each, below in itertools.pairwise([*above, name]) if not below.startswith(f"{each}.")]
     while len(above) > 1 and len(".".join([*above, name])) > MAX_TITLE - 4:
         above.pop()

@@ -35,8 +35,10 @@ def note_side_inputs(overview: PanelDrawing) -> list[str]:
     readers: dict[Op, list[str]] = {}
     for name, item in overview.items.items():
         sides = [use.value for op in ops_of(item) for use in op.uses if type(use.value) is Weight]
-        linked = item.sources_outside if isinstance(item, Part) else ()
-        for each in set[Op]().union(*(side.inputs for side in sides)).difference(linked):
+        inputs = set[Op]().union(*(side.inputs for side in sides))
+        if isinstance(item, Part):
+            inputs.difference_update(item.sources_outside)
+        for each in inputs:
             readers.setdefault(each, []).append(name)
     notes: dict[str, list[str]] = {}
     widely_read = []
@@ -80,9 +82,11 @@ def add_ending(overview: PanelDrawing, stream: Stream) -> None:
 
 def _is_in_a_drawn_loop(ops: Sequence[Op], overview: PanelDrawing) -> bool:
     """As where one program takes many training steps."""
+    if not ops:
+        return False
     loops = [item.control for item in overview.items.values() if isinstance(item, Part) and item.control]
-    middle = ops[len(ops) // 2 :][:1]
-    return any(caller.node is loop for op in middle for caller in op.instance.invocation.callers() for loop in loops)
+    middle = ops[len(ops) // 2]
+    return any(caller.node is loop for caller in middle.instance.invocation.callers() for loop in loops)
 
 
 def _append(overview: PanelDrawing, last: str, box: Box, ops: Sequence[Op]) -> None:

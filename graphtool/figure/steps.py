@@ -115,14 +115,10 @@ class Steps:
         first, second = self.role(earlier), self.role(later)
         if any(map(_stands_alone, (*earlier, *later))) or first.name in roles.JOINS.values():
             return False
-        if first.name == second.name and not first.is_known and earlier[-1].kind == Kind.INDEXING:
-            return True
         whole = self.role([*earlier, *later])
         if whole.name in _ENDS_OF_A_WHOLE and first.name != whole.name:
             is_prelude = not first.is_known or first.name in (roles.CENTRE, roles.SHIFT, "sum", "sum pool", *_SCALES)
-            return is_prelude and (second.name not in _ENDS_OF_A_WHOLE or _opens(whole.name, first.name, earlier))
-        if whole.name.endswith(roles.GATE):
-            return name_of(earlier[-1]) == "split"
+            return is_prelude and (second.name not in _ENDS_OF_A_WHOLE or _opens(whole.name, first.name))
         if whole.name in ("repeat", "dropout"):
             return second.name in (whole.name, *_SCALES)
         if whole.name in (roles.RESCALE, *scalars.ACTIVATIONS):
@@ -134,13 +130,9 @@ class Steps:
         return all(map(_is_formula, (*earlier, *later))) and not starts_softmax
 
 
-def _opens(whole: str, first: str, ops: Sequence[Op]) -> bool:
+def _opens(whole: str, first: str) -> bool:
     """Whether what comes before a step that is already whole is a part of it."""
-    if whole in roles.NORMS:
-        return first == roles.CENTRE
-    if whole == "rotary":
-        return all(op.kind == Kind.INDEXING for op in ops)
-    return first == roles.SHIFT or (whole == "dropout" and first in _SCALES)
+    return first == (roles.CENTRE if whole in roles.NORMS else roles.SHIFT)
 
 
 def _is_formula(op: Op) -> bool:
@@ -189,7 +181,8 @@ def _cut(ops: list[Op]) -> Iterator[list[Op]]:
                 end = place
         if not segments:
             yield connected
-        for segment in [connected[:end], *segments] if segments else ():
+            continue
+        for segment in [connected[:end], *segments]:
             yield from _cut(segment)
 
 

@@ -20,7 +20,7 @@ from graphtool.dialects.facts import Kind, Trait
 from graphtool.dialects.ops import common_name, facts_of
 from graphtool.errors import count
 from graphtool.figure.sides import Sides
-from graphtool.ir import Literal, Module
+from graphtool.ir import STATE, Literal, Module
 from graphtool.ir.types import is_float, size_of
 from graphtool.view.likeness import Numbering, assign_shapes, through
 
@@ -72,7 +72,11 @@ class Stream:
 
     def _shown(self, outputs: Sequence[Op], active: set[Op]) -> set[Op]:
         made = [op for op in outputs if op in active]
-        kept = {op.type for op, role in self.weights.roles.items() if role != DATA and size_of(op.type) > 1}
+        held = {op: role for op, role in self.weights.roles.items() if role != DATA and size_of(op.type) > 1}
+        kept = {op.type for op in held}
+        if not self.backward and not kept <= {op.type for op in outputs}:
+            # The weights are not handed back, so a result has the type of one only by chance.
+            kept = {op.type for op, role in held.items() if role == STATE}
         return {op for op in made if op.type not in kept} or set(made)
 
     def _rewire(self, ahead: Sequence[Op], primal: set[Op], active: set[Op], hosts: dict[Op, Op]) -> list[Op]:
@@ -177,7 +181,7 @@ class Stream:
                 self.update.append(op)
             elif host := (host if host and host.kind != INPUT else first):
                 self.housed.setdefault(host, []).append(op)
-                if op in pieces and (_transforms(op) or op in self.weights.from_data):
+                if op in pieces and not _is_barrier(op) and (_transforms(op) or op in self.weights.from_data):
                     self.pieces.setdefault(host, []).extend(pieces[op])
 
     def with_housed(self, ops: Iterable[Op]) -> list[Op]:

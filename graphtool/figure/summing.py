@@ -15,8 +15,6 @@ _MOST_NAMES = 4
 
 def summed_up(part: Part, steps: Sequence[Role]) -> Role:
     """Where they are too many to list, its product and what else tells most, and then `…`."""
-    if len(set(steps)) == 1 and steps[0].is_known:
-        return steps[0]
     worded = [each._replace(name="add") if each.name == "+" else each for each in steps]
     listed = list(dict.fromkeys(each for each in worded if each.name not in (roles.SCALE, roles.RESCALE)))
     shown = [each for each in listed if each.is_known and each.name != "×"]

@@ -25,14 +25,14 @@ class Wording(NamedTuple):
         first = [strong(self.title), *([Span(f" {self.times}", Emphasis.STRONG)] if self.times else [])]
         width = _NARROW_LINE if is_narrow else _MAX_LINE
         texts: list[str] = []
-        for number, step in enumerate(self.what.split(" + ") if self.what else ()):
+        for number, step in enumerate(self.what.split(" + ")):
             if texts and len(f"{texts[-1]} + {step}") <= width:
                 texts[-1] += f" + {step}"
             else:
                 texts.append(f"+ {step}" if number else step)
-        if self.weights and (not texts or len(f"{texts[-1]} · {self.weights}") > width):
+        if self.weights and len(f"{texts[-1]} · {self.weights}") > width:
             texts.append("")
-        *middle, second = [[faint(text)] if text else [] for text in texts or [""]]
+        *middle, second = [[faint(text)] if text else [] for text in texts]
         if self.weights:
             second += [*([faint(" · ")] if second else []), Span(self.weights, Emphasis.WEIGHT)]
         return tuple(tuple(line) for line in (first, *middle, second) if line)

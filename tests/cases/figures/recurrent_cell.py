@@ -13,7 +13,7 @@ def encode(cell, xs):
 
 def main(model, xs):
     states = encode(model["second"], jax.nn.standardize(encode(model["first"], xs)))
-    return jax.nn.softmax(jax.vmap(model["head"])(jax.nn.gelu(states)))
+    return jax.nn.softmax(jax.nn.gelu(states) @ model["head"])
 
 
 KEY = jax.random.key(0)
@@ -21,7 +21,7 @@ MODEL = jax.eval_shape(
     lambda: {
         "first": eqx.nn.GRUCell(4, 6, key=KEY),
         "second": eqx.nn.GRUCell(6, 6, key=KEY),
-        "head": eqx.nn.Linear(6, 3, key=KEY),
+        "head": jnp.ones((6, 3)),
     }
 )
 ARGUMENTS = MODEL, f32(9, 4)
