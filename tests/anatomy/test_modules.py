@@ -6,7 +6,6 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import pytest
-from flax import nnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +14,7 @@ from graphtool.dialects.annotations import TRACED_CALLS
 from graphtool.errors import GraphtoolError
 from graphtool.renderers.json import render_json
 from graphtool.renderers.text import render_text
+from tests.helpers.flax import flax_models, nnx
 from tests.helpers.module_tables import rows_of, table_of
 from tests.helpers.support import STAGES, f32, parsed, traced
 from tests.programs import modular
@@ -22,9 +22,9 @@ from tests.programs.modular import BATCH, abstract, apply, chain, dense, dense_w
 
 FACTS = ("path", "class", "results", "weights")
 RUNNERS = {
-    "plain": lambda block, x: block(x),
-    "remat": nnx.remat(lambda block, x: block(x)),
-    "jit": nnx.jit(lambda block, x: block(x)),
+    "plain": lambda: lambda block, x: block(x),
+    "remat": lambda: nnx.remat(lambda block, x: block(x)),
+    "jit": lambda: nnx.jit(lambda block, x: block(x)),
 }
 
 
@@ -39,7 +39,7 @@ def block_rows(path, times=1, kind="Block", linear="Linear"):
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_nnx(runner, stage):
-    model = abstract(modular.Net, RUNNERS[runner])
+    model = abstract(flax_models.Net, RUNNERS[runner]())
     module = traced(apply, model, BATCH, stage=stage)
     assert rows_of(module, *FACTS) == [
         ("", "Net", ["f32[4,3]"], size(nnx.state(model))),
@@ -53,13 +53,13 @@ def test_nnx(runner, stage):
 
 
 def test_a_scanned_module_has_the_weights_and_flops_of_all_trips():
-    module = traced(apply, abstract(modular.Scanned), BATCH)
+    module = traced(apply, abstract(flax_models.Scanned), BATCH)
     assert rows_of(module, *FACTS)[1:] == block_rows("layers", 3)
     assert dict(rows_of(module, "path", "flops"))["layers"] == Stats(module).total.flops
 
 
 def test_models_in_a_container_have_its_keys():
-    models = {"first": abstract(modular.Block), "second": abstract(modular.Block)}
+    models = {"first": abstract(flax_models.Block), "second": abstract(flax_models.Block)}
     module = traced(lambda models, x: models["second"](models["first"](x)), models, BATCH)
     assert rows_of(module, *FACTS) == block_rows("first") + block_rows("second")
 
@@ -94,15 +94,15 @@ def test_several_results():
 
 
 def test_state_that_a_module_stores_is_not_its_result():
-    assert set(map(str, rows_of(traced(apply, abstract(modular.Normed), BATCH), "results"))) == {"(['f32[4,16]'],)"}
-    model = modular.LinenNormed()
+    assert set(map(str, rows_of(traced(apply, abstract(flax_models.Normed), BATCH), "results"))) == {"(['f32[4,16]'],)"}
+    model = flax_models.LinenNormed()
     module = traced(lambda v, x: model.apply(v, x, mutable=["batch_stats"]), variables_of(model, BATCH), BATCH)
     assert dict(rows_of(module, "path", "results"))["norm"] == ["f32[4,16]"]
 
 
 @pytest.mark.parametrize("stage", STAGES[::2])
 def test_calls_are_in_the_order_that_they_were_made(stage):
-    model = modular.LinenDecoder()
+    model = flax_models.LinenDecoder()
     variables = variables_of(model, f32(2, 6, 8))
     module = traced(lambda v, x: model.apply(v, x, mutable=["cache"]), variables, f32(2, 1, 8), stage=stage)
     rows = rows_of(module, *FACTS)
@@ -115,8 +115,8 @@ def test_the_gradient_of_scanned_checkpoints_has_no_calls_of_another_trace(stage
     def loss(variables, x):
         return model.apply(variables, x).sum()
 
-    traced(jax.grad(lambda model, x: model(x).sum()), abstract(modular.Scanned), BATCH, stage=stage)
-    model = modular.LinenScanned()
+    traced(jax.grad(lambda model, x: model(x).sum()), abstract(flax_models.Scanned), BATCH, stage=stage)
+    model = flax_models.LinenScanned()
     variables = variables_of(model, BATCH)
     assert rows_of(traced(jax.grad(lambda *given: loss(*given)), variables, BATCH, stage=stage), *FACTS) == [
         ("loss", "loss", ["f32[]"], size(variables)),

@@ -5,11 +5,10 @@ import jax
 import jax.numpy as jnp
 import optax
 import pytest
-from flax import nnx
-from flax.training.train_state import TrainState
 
 from graphtool.exporters.jax.inputs import evaluate_inputs
 from graphtool.renderers.text import render_text
+from tests.helpers.flax import flax_models, needing_flax, nnx
 from tests.helpers.module_tables import table_of, weights_of
 from tests.helpers.support import STAGES, f32, i32, parsed, traced
 from tests.programs import modular
@@ -89,7 +88,7 @@ PLAIN = {
     "positions": (positioned, [{"positions": f32(16, 8), "layer": dense_weights(8, 8)}, BATCH], 1),
     "table": (lambda table, ids: table[ids] @ table.T, [f32(20, 8), i32(2, 5)], 1),
     "momentum": (with_momentum, [LAYERS, LAYERS, BATCH, f32(4, 3)], 1),
-    "initialising": (modular.LinenScanned().init, [KEY, BATCH], 0),
+    "initialising": (lambda key, x: flax_models.LinenScanned().init(key, x), [KEY, BATCH], 0),
 }
 
 
@@ -107,7 +106,7 @@ def test_an_unused_weight_counts_though_lowering_drops_it(stage):
 
 @pytest.mark.parametrize("stage", STAGES[:2])
 def test_a_closed_over_model(stage):
-    model = modular.Net(rngs=nnx.Rngs(0))
+    model = flax_models.Net(rngs=nnx.Rngs(0))
     assert weights_of(lambda x: model(x), BATCH, stage=stage) == size(nnx.state(model))
 
 
@@ -130,7 +129,7 @@ def test_an_nnx_optimiser_and_random_keys_are_no_weights():
     def step(model, optimiser, x):
         optimiser.update(model, nnx.grad(lambda model: model(x).sum())(model))
 
-    model = abstract(modular.Normed)
+    model = abstract(flax_models.Normed)
     optimiser = nnx.eval_shape(lambda model: nnx.Optimizer(model, optax.adam(0.1), wrt=nnx.Param), model)
     assert weights_of(step, model, optimiser, BATCH) == size(nnx.state(model, (nnx.Param, nnx.BatchStat)))
 
@@ -141,7 +140,7 @@ def test_a_lone_square_kernel():
 
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_linens_statistics_are_no_weights(is_frozen):
-    model = modular.LinenNormed(is_frozen)
+    model = flax_models.LinenNormed(is_frozen)
     variables = variables_of(model, BATCH)
 
     def together(variables, x):
@@ -159,9 +158,10 @@ def test_a_train_state():
         gradients = jax.grad(lambda p: ((state.apply_fn({"params": p}, batch["x"]) - batch["y"]) ** 2).mean())
         return state.apply_gradients(grads=gradients(state.params))
 
-    model = modular.LinenScanned()
+    model = flax_models.LinenScanned()
     params = variables_of(model, BATCH)["params"]
-    state = jax.eval_shape(lambda p: TrainState.create(apply_fn=model.apply, params=p, tx=optax.adam(0.1)), params)
+    create = needing_flax("flax.training.train_state").TrainState.create
+    state = jax.eval_shape(lambda p: create(apply_fn=model.apply, params=p, tx=optax.adam(0.1)), params)
     assert weights_of(step, state, {"x": BATCH, "y": f32(4, 3)}) == size(params)
 
 

@@ -4,7 +4,6 @@ import functools
 import re
 
 import equinox as eqx
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,8 +16,9 @@ from graphtool.errors import GraphtoolError
 from graphtool.figure.choice import figure_or_view
 from graphtool.support.units import number_text
 from graphtool.view.model import ViewOptions
-from sample_programs import experts, resnet, transformer, unet
+from sample_programs import experts, transformer, unet
 from tests.helpers.figures import box_named, figure, names, opened, overview, title_of, without_metadata
+from tests.helpers.flax import nn, resnet
 from tests.helpers.support import STAGES, exported, f32, i32, text_of, traced, words
 from tests.programs.models import model, network
 

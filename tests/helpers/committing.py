@@ -5,6 +5,8 @@ import tempfile
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
+import pytest
+
 from graphtool.renderers.reports.comparison import report_text
 from graphtool.story.telling import Story
 from tests.helpers.support import ROOT, traced
@@ -13,6 +15,8 @@ from tests.helpers.support import ROOT, traced
 @contextmanager
 def names_in(model, edits):
     text = (ROOT / f"tests/programs/commits/{model}_model.py").read_text()
+    if "flax" in text:
+        pytest.importorskip("flax")
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)

@@ -3,9 +3,9 @@
 import equinox as eqx
 import jax
 import pytest
-from flax import nnx
 
 from graphtool.ir.calls import calls_in
+from tests.helpers.flax import nnx
 from tests.helpers.support import STAGES, f32, traced
 
 WITH_CALLS = ["jaxpr", "stablehlo", "hlo"]

@@ -4,13 +4,11 @@ import dataclasses
 
 import diffrax
 import equinox as eqx
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 from hypothesis import given
 from hypothesis import strategies as st
 from jaxtyping import Array, Float, Int
@@ -21,6 +19,7 @@ from graphtool.options.declared import TRANSFORMS
 from graphtool.usercode.shapes import DTYPES, parse_shape
 from graphtool.usercode.statics import parse_statics
 from tests.helpers import oracles
+from tests.helpers.flax import nn, nnx
 from tests.helpers.support import f32, nodes, op_counts, titles, traced, viewed, words
 
 
@@ -237,14 +236,17 @@ def test_a_linen_step_has_the_users_lines_and_flaxs_scopes():
     assert all(word in words(viewed(module)) for word in ("forward", "backward", "update", "layers_0"))
 
 
-class Normalised(nnx.Module):
-    def __init__(self):
-        self.linear = nnx.Linear(3, 4, rngs=nnx.Rngs(0))
-        self.norm = nnx.BatchNorm(4, rngs=nnx.Rngs(0))
-        self.dropout = nnx.Dropout(0.1, rngs=nnx.Rngs(1))
+def normalised():
+    class Normalised(nnx.Module):
+        def __init__(self):
+            self.linear = nnx.Linear(3, 4, rngs=nnx.Rngs(0))
+            self.norm = nnx.BatchNorm(4, rngs=nnx.Rngs(0))
+            self.dropout = nnx.Dropout(0.1, rngs=nnx.Rngs(1))
 
-    def __call__(self, x):
-        return self.dropout(self.norm(self.linear(x)))
+        def __call__(self, x):
+            return self.dropout(self.norm(self.linear(x)))
+
+    return Normalised()
 
 
 @pytest.mark.parametrize("stage", ["jaxpr", "hlo"])
@@ -255,7 +257,7 @@ def test_what_an_nnx_step_changes_in_place_is_a_result(stage):
         return loss
 
     def make():
-        model = Normalised()
+        model = normalised()
         return model, nnx.Optimizer(model, optax.sgd(0.1), wrt=nnx.Param), jnp.ones((2, 3))
 
     names = with_inputs(step, make, stage=stage).main.output_names
@@ -263,7 +265,7 @@ def test_what_an_nnx_step_changes_in_place_is_a_result(stage):
 
 
 def test_nnx_layers_are_grouped_by_class():
-    module = with_inputs(lambda model, x: model(x), lambda: (Normalised(), jnp.ones((2, 3))))
+    module = with_inputs(lambda model, x: model(x), lambda: (normalised(), jnp.ones((2, 3))))
     assert {"linear  Linear", "norm  BatchNorm", "dropout  Dropout"} <= set(titles(viewed(module)))
 
 

@@ -4,20 +4,20 @@ import functools
 from pathlib import Path
 
 import pytest
-from flax import nnx
 
 from graphtool.errors import GraphtoolError
 from tests.helpers.commands import run
+from tests.helpers.flax import flax_models, nnx
 from tests.helpers.module_tables import rows_of
 from tests.helpers.support import labels, traced, viewed, write
 from tests.programs import modular
 
-RUNNERS = {"plain": lambda block, x: block(x), "remat": nnx.remat(lambda block, x: block(x))}
+RUNNERS = {"plain": lambda: lambda block, x: block(x), "remat": lambda: nnx.remat(lambda block, x: block(x))}
 
 
 @functools.cache
 def network(runner="plain"):
-    return traced(modular.apply, modular.abstract(modular.Net, RUNNERS[runner]), modular.BATCH)
+    return traced(modular.apply, modular.abstract(flax_models.Net, RUNNERS[runner]()), modular.BATCH)
 
 
 def products(runner="plain", **options):

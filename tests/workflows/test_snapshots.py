@@ -4,7 +4,6 @@ from pathlib import Path
 
 import jax
 import pytest
-from flax import nnx
 
 import graphtool
 from graphtool import api
@@ -14,6 +13,7 @@ from graphtool.options.settings import RenderOptions
 from graphtool.renderers.text import render_text
 from graphtool.workflows.snapshots import judge
 from tests.helpers.commands import run
+from tests.helpers.flax import nnx
 from tests.helpers.support import STAGES, f32, parsed, traced, write
 
 # Once it donates, XLA copies one of the two.
@@ -27,6 +27,7 @@ def as_version_1(module):
 @pytest.mark.slow
 @pytest.mark.parametrize("stage", STAGES[1:])
 def test_check_passes_a_snapshot_that_lost_a_donation(folder, stage):
+    pytest.importorskip("flax")
     source = f"from flax import nnx\nstep = nnx.jit({SWAP}, donate_argnums=(0, 1))"
     settings = f'target = "model:step"\nshape = ["f32[4,4]", "f32[4,4]"]\nstage = "{stage}"\noutputs = ["step.graph"]'
     write("model.py", source)

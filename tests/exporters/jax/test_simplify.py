@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 from jax import lax
 
 import graphtool
+from tests.helpers.flax import nnx
 from tests.helpers.support import STAGES, f32, nodes, op_counts, traced
 from tests.programs import zoo
 

@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 from hypothesis import given, settings
 
 from graphtool.errors import GraphtoolError
@@ -21,6 +20,7 @@ from graphtool.renderers.json import render_json
 from graphtool.renderers.text import render_text
 from sample_programs import control_flow
 from tests.helpers import oracles
+from tests.helpers.flax import nnx
 from tests.helpers.support import ROOT, STAGES, exported, f32, i32, nodes, op_counts, parsed, traced, viewed
 from tests.programs import generated, zoo
 

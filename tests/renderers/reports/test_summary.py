@@ -8,6 +8,7 @@ from jax.sharding import PartitionSpec
 
 import graphtool
 from tests.helpers.commands import run
+from tests.helpers.flax import flax_models
 from tests.helpers.support import f32, write
 from tests.programs import modular
 from tests.programs.modular import BATCH, abstract, apply, dense, dense_weights
@@ -19,7 +20,7 @@ def summary(function, *arguments, **options):
 
 
 def test_repeats_are_folded():
-    assert summary(apply, abstract(modular.Net, lambda block, x: block(x), 5), BATCH) == [
+    assert summary(apply, abstract(flax_models.Net, lambda block, x: block(x), 5), BATCH) == [
         "apply (jaxpr): 1,427 weights (5.57 KiB), 11.4 kFLOP",
         "module class result weights FLOPs",
         "Net Net f32[4,3] 1.43k 11.4 kFLOP",
@@ -36,7 +37,7 @@ def test_a_layer_that_differs_stays_apart():
 
 
 def test_a_loop_gives_its_trips():
-    assert "layers in 3 trips Block f32[4,8] 840 6.72 kFLOP" in summary(apply, abstract(modular.Scanned), BATCH)
+    assert "layers in 3 trips Block f32[4,8] 840 6.72 kFLOP" in summary(apply, abstract(flax_models.Scanned), BATCH)
 
 
 def test_collectives_come_last():
