@@ -7,7 +7,7 @@ from typing import Any
 from graphtool.exporters.private.features import Feature
 from graphtool.exporters.private.names import lookup, moved
 
-_DEFAULT_SHARDINGS = Feature("the marks of default shardings")
+_DEFAULT_SHARDINGS = Feature("the inlining of calls and the hiding of default shardings")
 _RULE_NAMES = Feature("the names of derivative rules")
 _SETTINGS = Feature("the names of ops' settings")
 _SETTING_NAMES = {

@@ -19,7 +19,6 @@ _CACHED_LOWERING = "_cached_lowering_miss"
 _TRACEBACK_SCOPE = "TracebackScope"
 _KERNELS = "pallas"
 _PROMOTION = "promote_dtype"
-_BACKWARD_PASS = "backward_pass"
 
 
 def is_jaxs(code: CodeType) -> bool:
@@ -46,10 +45,6 @@ def is_of_kernels(code: CodeType) -> bool:
 def is_promotion(code: CodeType) -> bool:
     """JAX and Flax both promote types in a function of this name."""
     return code.co_name.startswith(_PROMOTION)
-
-
-def is_backward_pass(code: CodeType) -> bool:
-    return code.co_name.startswith(_BACKWARD_PASS)
 
 
 def lowers_for_the_cache(code: CodeType) -> bool:

@@ -110,9 +110,13 @@ class _JitHooks:
         devices = None
         with Feature("the devices of programs"):
             devices = list(call["executable_devices"])
-        with self._watcher.compiling(lowered, devices):
-            self._thread.has_seen = True
-            yield
+        self._thread.has_seen = True
+        try:
+            with self._watcher.compiling(lowered, devices):
+                yield
+        except Exception:
+            self._thread.has_seen = False
+            raise
 
     def on_event(self, event: str, *_: object, **__: object) -> None:
         if event == _COMPILE_EVENT and not vars(self._thread).pop("has_seen", False):

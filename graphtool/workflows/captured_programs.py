@@ -41,8 +41,12 @@ class Recorder:
             yield
             return
         is_last = not compilation.is_eager and self._is_last(compilation.title)
-        if is_last and self._stopper.has_stopped:
-            self._stopper.stop()
+        if self._stopper.has_stopped:
+            # An interrupted compilation is not cached, so each later call of the function comes here.
+            if is_last:
+                self._stopper.stop()
+            yield
+            return
         with self._lock:
             number = None if compilation.is_eager else self._record(compilation, devices, settings)
         title = compilation.title

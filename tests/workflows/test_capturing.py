@@ -16,7 +16,6 @@ from tests.helpers.support import write
 AGAIN = """
 import functools, sys
 import equinox as eqx, numpy as np
-from flax import nnx
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_log_compiles", True)
 
@@ -58,14 +57,30 @@ linear = eqx.nn.Linear(4, 4, key=jax.random.key(0))
 scaled(Scaled(linear, 1), x)
 scaled(Scaled(linear, 2), x)  # model.times: 1 → 2
 
-@nnx.jit(donate_argnums=1)
-def apply(model, batch):
-    return model(batch)
-
-model = nnx.Sequential(nnx.Linear(4, 4, rngs=nnx.Rngs(0)), nnx.BatchNorm(4, rngs=nnx.Rngs(0)))
 mesh = jax.make_mesh((4,), ("data",), (jax.sharding.AxisType.Auto,))
-apply(model, jax.device_put(x, jax.NamedSharding(mesh, jax.P("data"))))
 jax.lax.scan(lambda c, _: (c * 2, None), x, length=3)
+
+@functools.partial(jax.jit, donate_argnums=2)
+def apply(unused, model, batch):
+    return jax.vmap(model)(batch)
+
+model = eqx.nn.Sequential([linear, eqx.nn.LayerNorm(4)])
+apply(x, model, jax.device_put(x, jax.NamedSharding(mesh, jax.P("data"))))
+apply(x[:2], model, jax.device_put(x, jax.NamedSharding(mesh, jax.P("data"))))  # unused: f32[8,4] → f32[2,4]
+
+ahead = jax.jit(lambda y, n: y * n, static_argnums=1)
+ahead.lower(x, 2).compile()
+ahead.lower(x, 3).compile()  # n: 2 → 3
+
+@jax.jit
+def count(ref, y):
+    ref[...] += y
+
+count(jax.new_ref(x), x)
+count(jax.new_ref(x), x[0])  # y: f32[8,4] → f32[4]
+
+with jax.checking_leaks():
+    jax.jit(lambda y: jax.jit(jnp.cos)(y) + 1)(x)
 """
 
 
@@ -90,7 +105,7 @@ def test_nothing_that_jax_compiled_is_missed(again):
     _, report, log = again
     compiled = re.findall(r"Finished XLA compilation of jit\((.*?)\) in", log)
     assert len(compiled) == len(report["programs"]) + report["eager"]["count"]
-    assert {each["name"] for each in report["programs"]} == {"f", "<lambda>", "scaled", "apply", "scan"}
+    assert {each["name"] for each in report["programs"]} == {"f", "<lambda>", "scaled", "apply", "scan", "count"}
     assert all(each["compile_s"] > 0 for each in report["programs"])
 
 
@@ -98,13 +113,48 @@ def test_nothing_that_jax_compiled_is_missed(again):
 def test_a_graph_has_names_modules_shardings_and_donation(again):
     folder, _, _ = again
     text = run("export", "captured", "--module", "apply", "--source", cwd=folder).stdout
-    assert "input model.layers[0].kernel: f32[4,4]" in text and "# again.py:" in text
+    assert "input model.layers[0].weight: f32[4,4]" in text and "input unused" in text and "# again.py:" in text
     assert re.search(r"input batch: f32\[8,4\] .*'data'.* on \(data=4\)", text)
     stats = json.loads(run("stats", "captured", "--module", "apply", "-f", "json", cwd=folder).stdout)
-    assert [each["class"] for each in stats["modules"]] == ["Sequential", "Linear", "BatchNorm"]
+    assert [each["class"] for each in stats["modules"]] == ["Sequential", "Linear", "LayerNorm"]
     assert stats["donated"] == [{"input": "batch", "reused": None}]
     assert "f32[3,4]" in run("export", "captured", "--module", "f.2", cwd=folder).stdout
     assert "f32[8,4]" in run("export", "captured", "--module", "f", cwd=folder).stdout
+
+
+@pytest.mark.slow
+def test_nnx_jit_keeps_the_users_names(folder):
+    pytest.importorskip("flax")
+    source = """
+    from flax import nnx
+    @nnx.jit
+    def apply(model, batch):
+        return model(batch)
+    apply(nnx.Sequential(nnx.Linear(4, 4, rngs=nnx.Rngs(0)), nnx.BatchNorm(4, rngs=nnx.Rngs(0))), np.ones((8, 4)))
+    """
+    write("script.py", source)
+    run("capture", "script.py")
+    assert "input model.layers[0].kernel: f32[4,4]" in run("export", "captured").stdout
+    stats = json.loads(run("stats", "captured", "-f", "json").stdout)
+    assert [each["class"] for each in stats["modules"]] == ["Sequential", "Linear", "BatchNorm"]
+
+
+def test_a_static_argument_is_a_cause_and_one_that_cannot_be_seen_is_not_denied(folder):
+    source = """
+    step = jax.jit(lambda x, rate: x * rate, static_argnums=1)
+    step(1.0, 0.5), step(1.0, 0.25)
+    for rate in (2.0, 3.0):
+        jax.vmap(lambda x: step(x, rate))(np.ones(2))
+    """
+    write("script.py", source)
+    done = run("capture", "-f", "json", "script.py")
+    assert [each["reason"] for each in json.loads(done.stdout)["programs"]] == [
+        None,
+        "rate: 0.5 → 0.25, at script.py:3",
+        None,
+        "the cause is not known, since graphtool could not see its static arguments, at script.py:5",
+    ]
+    assert not done.stderr
 
 
 STEP = "step = jax.jit(lambda x: jnp.sin(x) * 2)\nstep(1.0)\n"
