@@ -13,7 +13,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from graphtool.values.births import is_of_nans
-from graphtool.values.expressions import library_call, routine_call
+from graphtool.values.expressions import library_call
 from graphtool.values.held import Array, Bundle, Decided, Held, are_equal, compact, is_float, is_key, numbers
 from graphtool.values.plan import Step, is_inexact
 from graphtool.values.reach import CHOOSING, COMPARING, SCATTERING, Case, Tags, in_windows, largest, reach
@@ -100,18 +100,11 @@ def _is_a_test(value: Held, other: Held) -> bool:
 
 
 def _is_a_librarys_own(culprit: Any, step: Step) -> bool:
-    """One call made the NaN and then dealt with it, as a sampler or a line search does when it rejects a candidate.
-
-    Any library but JAX may be a model, so only its comparisons are trusted.
-    """
+    """One call both made the NaN and compared it, as a line search does to reject a candidate."""
     if isinstance(culprit, Bundle):
         return all(_is_a_librarys_own(each, step) for each, _ in culprit.tags)
-    maker = culprit[0]
-    if maker is None:
-        return False
-    if (call := routine_call(step)) and routine_call(maker) == call:
-        return True
-    return step.op in COMPARING and (call := library_call(step)) is not None and library_call(maker) == call
+    maker, call = culprit[0], library_call(step)
+    return step.op in COMPARING and maker is not None and call is not None and library_call(maker) == call
 
 
 def _carried(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:

@@ -30,20 +30,15 @@ def _expression(step: Step) -> Hashable:
     return next((each for each in frames if caller and each[0].co_qualname == caller.function), frames)
 
 
-def routine_call(step: Step) -> Hashable:
-    """The same for all the ops that one call of a function of JAX's makes. None for an op that is called directly."""
-    called = next(filter(_caller_of_jax, step.outwards()), None)
-    if called is None or not (routine := called.instance.node.origin.routine):
-        return None
-    return routine, _expression(called), called.instance.frames
-
-
 def library_call(step: Step) -> Hashable:
-    """The same for all the ops that another library makes for one line of the user's. None for the user's own op."""
-    caller = next(filter(None, map(_caller_of_jax, step.outwards())), None)
-    if caller is None or not caller.library or not step.instance.frames:
+    """The same for all the ops that one call of a library makes. None for an op that the user's code calls directly."""
+    called = next(filter(_caller_of_jax, step.outwards()), None)
+    if called is None or not (frames := called.instance.frames):
         return None
-    return caller.package, step.instance.frames
+    if (caller := _caller_of_jax(called)) and caller.library:
+        return caller.package, frames
+    routine = called.instance.node.origin.routine
+    return (routine, _expression(called), frames) if routine else None
 
 
 def takes_a_maximum(step: Step, plan: Body) -> bool:

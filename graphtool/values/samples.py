@@ -13,8 +13,8 @@ from graphtool.values.held import Array, Held, is_float, numbers
 from graphtool.values.plan import Body, is_inexact
 from graphtool.values.report import Difference
 
-# How far one element's rounding may stand out from that of the others.
-_DEVIATIONS = 5
+# How far one element's rounding may stand out: from the others' root mean square, and from their median relative error.
+_DEVIATIONS, _MEDIANS = 5, 50
 
 
 class Sample(NamedTuple):
@@ -92,7 +92,7 @@ def _of_integers(one: Array, other: Array, tolerance: float) -> tuple[float, int
 
 
 def _of_floats(one: Array, other: Array, tolerance: float) -> tuple[float, int]:
-    """The relative error and the worst element. Where one element is beyond the tolerance, the error is its own."""
+    """The relative error, of all the elements or of those that are beyond the tolerance, and the worst element."""
     first, second = (each.astype(complex if each.dtype.kind == "c" else float) for each in (one, other))
     differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
     if not differs.any():
@@ -111,10 +111,13 @@ def _of_floats(one: Array, other: Array, tolerance: float) -> tuple[float, int]:
     # Many right elements, or one huge one, hide a wrong one from the norm. One near 0 is judged by the usual size.
     sizes /= unit
     usual = np.quantile(sizes[sizes > 0], 0.5, method="lower")
+    of_differing = float(np.linalg.norm(gaps) / np.linalg.norm(np.maximum(sizes, usual)[differs]))
+    if of_differing > tolerance:
+        return of_differing, int(gaps.argmax())
     rounding = _DEVIATIONS * np.linalg.norm(gaps) / math.sqrt(np.count_nonzero(differs))
     own = gaps / np.maximum(sizes, max(usual, rounding))
     worst = int(own.argmax())
-    if own[worst] > tolerance:
+    if own[worst] > max(tolerance, _MEDIANS * np.median(own[sizes > 0])):
         return float(gaps[worst] / sizes[worst]), worst
     return error, int(gaps.argmax())
 

@@ -115,6 +115,7 @@ def test_a_failure_of_the_compiled_run_is_no_all_clear():
         session_of(function, X, X).run()
 
 
+@pytest.mark.slow
 @needs_fused_multiply_add
 def test_effects_happen_once_and_refs_start_alike(capfd):
     calls, captured = [], jax.new_ref(np.float32(1.5))
@@ -156,7 +157,7 @@ def wide_carry(x):
         return (lax.fori_loop(0, 9, lambda _, c: c * 1e30, x.astype("f8")) / 1e270).astype("f4")
 
 
-@pytest.mark.parametrize("function", [old_bits, wide, wide_carry])
+@pytest.mark.parametrize("function", [pytest.param(old_bits, marks=pytest.mark.slow), wide, wide_carry])
 def test_each_op_keeps_its_settings(function, monkeypatch):
     monkeypatch.setattr(loops, "PATIENCE", 3)
     assert not checked_run(function, X).origins

@@ -122,7 +122,7 @@ def test_an_infinity_decides_only_a_cast_to_an_integer():
 
 
 @pytest.mark.slow
-def test_a_nan_that_one_call_of_jax_makes_and_deals_with():
+def test_the_samplers_of_jax_raise_no_alarm():
     def function(rate):
         key = jax.random.key(0)
         return jax.random.poisson(key, rate, (200, 4)), jax.random.binomial(key, 40, rate / 50, (200, 4))
@@ -144,6 +144,12 @@ def test_optax_deals_with_nans_on_purpose():
         return step, guarded.update(jnp.log(x), guarded.init(x))[0]
 
     assert not checked_run(function, X).origins
+
+
+def test_a_nan_that_one_call_of_jax_both_makes_and_compares():
+    # Its bound is inf × 0.
+    assert not checked_run(lambda x: jnp.isclose(x, x * 0, rtol=np.finfo("f4").max * (x + 9)), X).origins
+    assert checked_run(lambda x: jnp.isclose(jnp.log(x), x), X).origins
 
 
 def test_the_element_is_one_that_decides():

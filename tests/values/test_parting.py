@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from jax import lax
 
+from graphtool.values.held import Held
+from graphtool.values.samples import difference, whole_of
 from tests.helpers.values import needs_fused_multiply_add, session_of
 
 X = np.linspace(0.1, 0.9, 32, dtype=np.float32).reshape(4, 8)
@@ -115,3 +117,12 @@ def test_a_huge_element_hides_no_other():
         return lambda x: jnp.where(x > 0.8, -1e9, x * scale)
 
     assert compared(filled(1), filled(1.01)).results
+
+
+def test_the_worst_rounding_of_many_elements_is_no_parting():
+    generator = np.random.default_rng(0)
+    exact = np.exp(2 * generator.normal(size=100_000))
+    rounded = exact * (1 + 0.015 * generator.normal(size=exact.size))
+    assert not difference(whole_of(Held(exact)), whole_of(Held(rounded)), 0.044).is_apart
+    rounded[exact.argsort()[-5000]] *= 9
+    assert difference(whole_of(Held(exact)), whole_of(Held(rounded)), 0.044).is_apart
