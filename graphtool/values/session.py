@@ -77,6 +77,8 @@ class Session:
         require_room("the largest value", _COPIES * largest)
         self._effects = Effects()
         self._inputs: Sequence[Any] = []
+        self._arrays: list[Any] = []
+        """The inputs, in the types that the graph takes."""
         self._places: dict[str, int] = {}
         """Where each result is among those of a `Whole`."""
         self.results: dict[str, Held] = {}
@@ -114,6 +116,7 @@ class Session:
         # It would log a callback's whole traceback before our own error.
         logging.getLogger("jax._src.callback").disabled = True
         with room_to_nest(), self._call.as_traced(), configured(_SETTINGS), np.errstate(all="ignore"):
+            self._arrays = self._on_device()
             yield
 
     def _judged(self, watcher: Watcher | None, with_module: bool) -> tuple[Run, Results | None]:
@@ -161,19 +164,22 @@ class Session:
             origins = Origins(ledger, self.results, self._spots)
         return origins
 
-    def _arrays(self) -> list[Any]:
+    def _on_device(self) -> list[Any]:
+        """Once, since JAX would copy one of NumPy's arrays for each op that reads it."""
         arrays = []
-        for host, variable in zip(self._inputs, self._plan.jaxpr.invars, strict=True):
-            dtype = variable.aval.dtype
-            with jax.set_mesh(None):
-                is_keys = is_key(variable.aval)
-                arrays.append(jax.random.wrap_key_data(host, dtype=dtype) if is_keys else np.asarray(host, dtype))
+        with jax.set_mesh(None), jax.enable_x64(self._plan.has_x64):
+            for host, variable in zip(self._inputs, self._plan.jaxpr.invars, strict=True):
+                dtype = variable.aval.dtype
+                if is_key(variable.aval):
+                    arrays.append(jax.random.wrap_key_data(host, dtype=dtype))
+                else:
+                    arrays.append(jax.device_put(np.asarray(host, dtype)))
         return arrays
 
     def _op_by_op(self, ledger: Ledger) -> dict[str, Held]:
         """Sets the results, of which what was written to a ref is one, and gives the inputs."""
         given = {}
-        for name, host, array in zip(self._names, self._inputs, self._arrays(), strict=True):
+        for name, host, array in zip(self._names, self._inputs, self._arrays, strict=True):
             given[name] = ledger.births.given(Held(array), name=name)
             if isinstance(ledger.watcher, Comparer):
                 ledger.watcher.see_input(name, Held(host), given[name])
@@ -202,7 +208,7 @@ class Session:
         on_meshes = [
             each if isinstance(each, jax.NamedSharding) and not each.mesh.empty else None for each in shardings
         ]
-        return Whole(self._plan, self._arrays(), on_meshes, lambda step: self._effects.stand_in(step) or others(step))
+        return Whole(self._plan, self._arrays, on_meshes, lambda step: self._effects.stand_in(step) or others(step))
 
     def _compiled_with(self, stand_ins: StandIns) -> Callable[[], Results]:
         whole = self._whole(stand_ins)

@@ -111,9 +111,10 @@ class Whole:
     def _arguments(self) -> tuple[list[Any], list[Any]]:
         arguments = []
         for array, sharding, variable in zip(self._inputs, self._shardings, self._plan.jaxpr.invars, strict=True):
-            placed = array
+            # NumPy's view of it is on no device, and so suits any mesh.
+            placed = array if is_key(array) else np.asarray(array)
             if sharding:
-                placed = jax.device_put(array, jax.NamedSharding(_with_devices(sharding.mesh), sharding.spec))
+                placed = jax.device_put(placed, jax.NamedSharding(_with_devices(sharding.mesh), sharding.spec))
             is_ref = not isinstance(variable.aval, jax.core.ShapedArray)
             arguments.append(jax.new_ref(placed if is_key(placed) else jax.numpy.array(placed)) if is_ref else placed)
         return arguments, [jax.new_ref(each[...]) for each in self._plan.captured_refs]
