@@ -1,6 +1,6 @@
-"""The tree of computations and scopes. A branch is filled when it is first opened."""
+"""The side pane: the tree of modules, and then the computations and scopes. A branch is filled when it is first opened."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 from textual.widgets import Tree
@@ -11,6 +11,9 @@ from graphtool.analysis.program import Place, Program
 from graphtool.analysis.sites import path_of
 from graphtool.ir.syntax import printable
 
+if TYPE_CHECKING:
+    from graphtool.anatomy.module_calls import ModuleCall
+
 _MAX_CALLEES = 60
 
 
@@ -20,11 +23,20 @@ class Branch(NamedTuple):
     """The phase, if there is one, and the named scopes."""
     callees: tuple[str, ...] = ()
     """For a branch that only holds some of a long list of computations."""
+    is_of_modules: bool = False
+    call: "ModuleCall | None" = None
+    """None for the branch that holds the outermost modules."""
 
 
 def places_in(program: Program, branch: Branch) -> list[Place]:
+    if branch.call:
+        return program.places_of(program.modules.ops_in(branch.call))
     places, depth = program.places(branch.computation), len(branch.path)
     return [place for place in places if path_of(program.node(place))[:depth] == branch.path] if depth else places
+
+
+def _scopes_in(parent: TreeNode[Branch]) -> list[TreeNode[Branch]]:
+    return [each for each in parent.children if each.data and not each.data.is_of_modules]
 
 
 class ScopeTree(Tree[Branch]):
@@ -36,12 +48,15 @@ class ScopeTree(Tree[Branch]):
     def load(self, program: Program) -> None:
         self.program = program
         self.reset(Text(printable(shown_name(program.module, program.module.main))), Branch(program.module.entry))
+        if program.has_modules:
+            # Its calls are found when it is opened, so that the first screen does not wait for them.
+            self.root.add(Text("modules", "cyan"), Branch(program.module.entry, is_of_modules=True))
         self._fill(self.root)
         self._add_callees(self.root, program.uncalled)
         self.root.expand()
         # A model's own name wraps all of it, and says nothing.
         branch = self.root
-        while len(branch.children) == 1 and (branch := branch.children[0]).allow_expand:
+        while len(children := _scopes_in(branch)) == 1 and (branch := children[0]).allow_expand:
             self._fill(branch)
             branch.expand()
 
@@ -51,10 +66,14 @@ class ScopeTree(Tree[Branch]):
 
     def _fill(self, parent: TreeNode[Branch]) -> None:
         assert parent.data
-        name, path, callees = parent.data
+        if parent.data.is_of_modules:
+            self._add_modules(parent, parent.data)
+            return
+        name, path, callees, *_ = parent.data
         scopes: dict[str, bool] = {}
         called = dict.fromkeys(callees)
-        for node in () if callees else self.program.module.computations[name].nodes:
+        nodes = () if callees else self.program.module.computations[name].nodes
+        for node in nodes:
             own = path_of(node)
             if own == path:
                 called |= {call.computation: None for call in node.calls}
@@ -65,6 +84,14 @@ class ScopeTree(Tree[Branch]):
         for scope, has_parts in scopes.items():
             parent.add(Text(printable(scope)), Branch(name, (*path, scope)), allow_expand=has_parts)
         self._add_callees(parent, list(called))
+
+    def _add_modules(self, parent: TreeNode[Branch], branch: Branch) -> None:
+        modules = self.program.modules
+        outer = f"{modules.path(branch.call)}." if branch.call else ""
+        for call in modules.calls_in(branch.call or modules.root):
+            name = modules.name(call)
+            own = branch._replace(path=(name,), call=call)
+            parent.add(Text(printable(name.removeprefix(outer))), own, allow_expand=bool(modules.calls_in(call)))
 
     def _add_callees(self, parent: TreeNode[Branch], names: list[str]) -> None:
         assert parent.data

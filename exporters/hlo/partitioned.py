@@ -7,9 +7,9 @@ and is the last step for it. Otherwise its operands tell, since in a partitioned
 import math
 from collections.abc import Sequence
 
-from graphtool.analysis.program import Instance, Program
+from graphtool.analysis.invocations import Instance
+from graphtool.analysis.program import Program
 from graphtool.anatomy.flow import Op
-from graphtool.anatomy.inline import inline
 from graphtool.dialects import meshes
 from graphtool.dialects.attributes import dot_axes, integers, reduced_axes
 from graphtool.dialects.costing import outcome
@@ -30,9 +30,9 @@ class Partitioned(Spreading):
     def __init__(self, program: Program, tagged: Tagged, propagated: Propagated, known: Sequence[Mesh]) -> None:
         super().__init__(program, tagged, propagated)
         self._meshes, self._devices = known, meshes.device_count(program.module, known)
-        flow = inline(program.main, open_reducers=False, open_fusions=True)
+        flow = program.graph
         self._ops = {(op.instance.invocation, op.node.name): op for op in flow.ops if op.node}
-        self._users = flow.users()
+        self._users = flow.users
         self._spread: set[Op] = set()
         """Broadcasts of what is known. Along their new dimensions they fit any sharding."""
 

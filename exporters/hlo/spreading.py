@@ -6,7 +6,8 @@ An op's own comes from what XLA propagated. Tuples, calls and loops hand shardin
 from collections.abc import Iterable, Mapping, Sequence
 
 from graphtool.analysis.calling import Linkage, is_fusion, linkage_of
-from graphtool.analysis.program import Instance, Invocation, Program
+from graphtool.analysis.invocations import Instance, Invocation
+from graphtool.analysis.program import Program
 from graphtool.dialects.facts import Trait
 from graphtool.dialects.ops import common_name, facts_of, tuple_index
 from graphtool.exporters.hlo.propagated import Made, Propagated, Tags, joined

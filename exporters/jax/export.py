@@ -191,7 +191,7 @@ def _with_placement(staged: Staged, placement: Placement) -> Staged:
 
 
 def _traced_calls(module: Module, traced: Trace) -> list[tuple[str, str]]:
-    from graphtool.anatomy.traced_calls import record_of
+    from graphtool.cost.traced_calls import record_of
 
     with no_collection():
         record = record_of(with_interface(module, traced))

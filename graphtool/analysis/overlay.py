@@ -10,8 +10,9 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from graphtool.analysis.calling import is_conditional
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.liveness import Usage
-from graphtool.analysis.program import Instance, Invocation, Program
+from graphtool.analysis.program import Program
 from graphtool.ir import Call, Node
 
 V = TypeVar("V")

@@ -1,21 +1,21 @@
-"""The index of a module. Each part is worked out when it is first asked for.
-
-    entry { a = call(x) → f; b = call(a) → f }    f { y = sin(p) }
-
-has one `Place` for the sin, two `Invocation`s of f, and so two `Instance`s of the sin.
-"""
+"""A module, with all that is worked out about its structure. Each part is made when it is first asked for."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
-from graphtool.analysis.liveness import Liveness, Usage
-from graphtool.analysis.sites import Site
+from graphtool.analysis.invocations import Instance, Invocation
+from graphtool.analysis.liveness import Liveness
 from graphtool.analysis.wiring import Wiring
-from graphtool.ir import Call, Frame, Module, Node
+from graphtool.ir import Module, Node
 from graphtool.ir.calls import call_counts, inlined_sizes
+
+if TYPE_CHECKING:
+    from graphtool.anatomy.flow import Op
+    from graphtool.anatomy.graph import InlinedGraph
+    from graphtool.anatomy.module_tree import ModuleTree
 
 _T = TypeVar("_T")
 
@@ -33,7 +33,32 @@ class Program:
         self.wiring = cache(lambda name: Wiring(module.computations[name]))
         self.root = cache(lambda name: Invocation(self, name))
         """A computation on its own, with all its results needed."""
+        self._positions = cache(lambda name: {node.name: at for at, node in enumerate(self.wiring(name).nodes)})
         self._overlays: dict[object, Any] = {}
+        self._graphs: dict[tuple[Invocation, bool, bool], InlinedGraph] = {}
+
+    @property
+    def graph(self) -> InlinedGraph:
+        return self.graph_from(self.main)
+
+    @property
+    def modules(self) -> ModuleTree:
+        return self.graph.modules
+
+    @cached_property
+    def has_modules(self) -> bool:
+        """Whether calls of modules were recorded, which can be told without making the graph."""
+        return any(node.origin.layers for each in self.module.computations.values() for node in each.nodes)
+
+    def graph_from(self, start: Invocation, open_reducers: bool = False, open_fusions: bool = True) -> InlinedGraph:
+        """For a picture of another computation than the entry, or one that opens more or less than is usual."""
+        # Writing a module as text needs none of this.
+        from graphtool.anatomy.graph import InlinedGraph
+
+        key = start, open_reducers, open_fusions
+        if key not in self._graphs:
+            self._graphs[key] = InlinedGraph(*key)
+        return self._graphs[key]
 
     def overlay(self, kind: Callable[[Program], _T]) -> _T:
         """One of each kind, which all that show the program share."""
@@ -86,6 +111,13 @@ class Program:
     def places(self, computation: str) -> list[Place]:
         return [Place(computation, position) for position in range(len(self.wiring(computation).nodes))]
 
+    def place_of(self, instance: Instance) -> Place:
+        invocation, node = instance
+        return Place(invocation.computation.name, self._positions(invocation.computation.name)[node.name])
+
+    def places_of(self, ops: Iterable[Op]) -> list[Place]:
+        return list(dict.fromkeys(self.place_of(op.instance) for op in ops if op.node))
+
     def maker(self, computation: str, value: str) -> Place:
         return Place(computation, self.wiring(computation).makers[value][0])
 
@@ -96,90 +128,3 @@ class Program:
     def users(self, place: Place) -> list[Place]:
         users = self.wiring(place.computation).users[place.position]
         return list(dict.fromkeys(Place(place.computation, position) for position, _ in users))
-
-
-class Invocation:
-    """One call of a computation, by one path of calls. Those below it are made only as they are entered."""
-
-    def __init__(self, program: Program, name: str, caller: Instance | None = None, which: int = 0) -> None:
-        self.program = program
-        self.computation = program.module.computations[name]
-        self.caller = caller
-        self.call: Call | None = caller.node.calls[which] if caller else None
-        self.depth: int = caller.invocation.depth + 1 if caller else 0
-        self._which = which
-        self._entered: dict[str, dict[Call, Invocation]] = {}
-
-    def enter(self, node: Node, call: Call) -> Invocation:
-        if node.name not in self._entered:
-            self._entered[node.name] = {
-                each: Invocation(self.program, each.computation, Instance(self, node), which)
-                for which, each in enumerate(node.calls)
-            }
-        return self._entered[node.name][call]
-
-    @property
-    def wiring(self) -> Wiring:
-        return self.program.wiring(self.computation.name)
-
-    @cached_property
-    def usage(self) -> Usage:
-        if not self.caller:
-            return self.program.liveness.whole(self.computation.name)
-        return self.program.liveness.callees(self.caller.invocation.usage, self.caller.node)[self._which]
-
-    @cached_property
-    def site(self) -> Site:
-        return self.caller.site if self.caller else Site()
-
-    @cached_property
-    def frames(self) -> tuple[Frame, ...]:
-        """The user's, at the nearest call that has any."""
-        return (_users_frames(self.caller.node) or self.caller.invocation.frames) if self.caller else ()
-
-    def callers(self) -> Iterator[Instance]:
-        """Innermost first."""
-        caller = self.caller
-        while caller:
-            yield caller
-            caller = caller.invocation.caller
-
-
-class Instance(NamedTuple):
-    """This op, in this call."""
-
-    invocation: Invocation
-    node: Node
-
-    @property
-    def is_live(self) -> bool:
-        return self.invocation.usage.is_live(self.node)
-
-    @property
-    def site(self) -> Site:
-        return Site.of(self.node).within(self.invocation.site)
-
-    @property
-    def scope(self) -> tuple[str, ...]:
-        """A fused op has the whole of its scope within the fusion's computation, and not what follows the fusion's."""
-        own, caller = self.node.origin.scope, self.invocation.caller
-        if own and caller and caller.node.calls[0].role == "fusion":
-            return caller.invocation.site.scope + own
-        return self.invocation.site.scope + own
-
-    @property
-    def frames(self) -> tuple[Frame, ...]:
-        """A body that several calls share has the lines of this call, not of the first."""
-        return _users_frames(self.node) or self.invocation.frames or self.node.origin.source
-
-    def stack(self) -> list[Frame]:
-        """Libraries' frames too, on through every call. A fusion's ops come from anywhere, so its own are left out."""
-        frames = list(self.node.origin.stack)
-        for caller in self.invocation.callers():
-            if caller.node.calls[0].role != "fusion":
-                frames += caller.node.origin.stack
-        return frames
-
-
-def _users_frames(node: Node) -> tuple[Frame, ...]:
-    return tuple(frame for frame in node.origin.stack if not frame.library)

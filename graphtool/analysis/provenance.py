@@ -6,7 +6,7 @@ The update is the maker of that array, and the `sin` is its author: the op that 
 """
 
 from graphtool.analysis.calling import Linkage, is_loop, linkage_of
-from graphtool.analysis.program import Instance, Invocation
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.wiring import PARAMETER
 from graphtool.dialects.facts import Trait
 from graphtool.dialects.ops import common_name, facts_of, tuple_index

@@ -1,5 +1,6 @@
 """Find ops by what is said of them, and by their edges."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
 
@@ -30,13 +31,18 @@ class Search:
     @cached_property
     def _index(self) -> TermIndex:
         module, what = self._program.module, cache(lambda op, attributes: what_of(Node("", op, attributes=attributes)))
-        where = cache(lambda computation, *origin: normalised([*_steps(*origin), *self._around(computation)]))
+        where = cache(
+            lambda computation, paths, *origin: normalised([*paths, *_steps(*origin), *self._around(computation)])
+        )
+        paths = self._module_paths()
         lines = cache(lines_of)
         terms = [
             Terms(
                 what(node.op, node.attributes if "call" in node.op else ()),
                 normalised([shown_name(module, node), node.original, node.name]),
-                where(place.computation, origin.scope, origin.phase, origin.source, origin.layers),
+                where(
+                    place.computation, paths.get(place, ()), origin.scope, origin.phase, origin.source, origin.layers
+                ),
                 lines(origin.source),
                 node.results[0].type.lower() if node.results else "",
             )
@@ -44,6 +50,18 @@ class Search:
             if (origin := node.origin)
         ]
         return TermIndex(terms)
+
+    def _module_paths(self) -> dict[Place, tuple[str, ...]]:
+        """Of the innermost module of each of its instances."""
+        if not self._program.has_modules:
+            return {}
+        modules = self._program.modules
+        paths: dict[Place, dict[str, None]] = {}
+        for op in modules.call_of:
+            if op.node and (call := modules.module_of(op)):
+                whole = ".".join(filter(None, [modules.argument(call), modules.path(call)]))
+                paths.setdefault(self._program.place_of(op.instance), {})[whole] = None
+        return {place: tuple(each) for place, each in paths.items()}
 
     def _around(self, computation: str) -> list[str]:
         """An op in a body that several calls share lies wherever any of them does."""
@@ -61,9 +79,17 @@ class Search:
     def for_words(self, query: str) -> list[Place]:
         """As `terms` describes it. What the query names exactly comes first."""
         everything = self._program.everything
-        found = [everything[at][0] for at in self._index.find(query)]
+        found = [everything[at][0] for at in self._index.find(query)] or self._in_modules(query.strip())
         exact = [each for each in self.names.places(query.strip())[:1] if each not in found]
         return exact + found
+
+    def _in_modules(self, name: str) -> list[Place]:
+        """For a name as another command prints it, such as `blocks.0…5`, which is no one word of any op."""
+        if not re.search(r"[*\[…,]|\.\.\.", name):
+            return []
+        from graphtool.anatomy.naming import Patterns
+
+        return self._program.places_of(Patterns("", [name]).ops_in(self._program.modules))
 
     def on_line(self, frame: Frame) -> list[Place]:
         everything = self._program.everything
@@ -92,5 +118,4 @@ class Search:
 
 
 def _steps(scope: Sequence[str], phase: str, source: Sequence[Frame], layers: Sequence[Layer]) -> list[str]:
-    path = ".".join(each.name for each in layers if each.is_named)
-    return [path, "/".join(scope), phase, *(each.kind for each in layers), *(each.function for each in source)]
+    return ["/".join(scope), phase, *(each.kind for each in layers), *(each.function for each in source)]

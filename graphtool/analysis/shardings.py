@@ -8,7 +8,8 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from graphtool.analysis.calling import is_fusion
-from graphtool.analysis.program import Instance, Invocation, Program
+from graphtool.analysis.invocations import Instance, Invocation
+from graphtool.analysis.program import Program
 from graphtool.dialects import meshes
 from graphtool.dialects.attributes import dot_axes
 from graphtool.dialects.facts import Kind, Trait

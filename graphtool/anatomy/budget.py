@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from graphtool.analysis.program import Invocation, Program
+from graphtool.analysis.invocations import Invocation
+from graphtool.analysis.program import Program
 from graphtool.ir import Call
 
 _LEAST_OPS = 10_000

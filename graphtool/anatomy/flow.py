@@ -1,11 +1,11 @@
-"""The graph that folding works on: calls inlined, tuples seen through, and each op linked to what it reads."""
+"""The ops of an inlined graph: calls inlined, tuples seen through, and each op linked to what it reads."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeVar
 
+from graphtool.analysis.invocations import Instance
 from graphtool.analysis.overlay import Member
-from graphtool.analysis.program import Instance
-from graphtool.anatomy.pieces import Piece
 from graphtool.dialects.facts import Kind
 from graphtool.dialects.ops import common_name
 from graphtool.ir import NO_ORIGIN, Call, Literal, Node, Origin
@@ -15,6 +15,7 @@ INPUT, OUTPUT, PORT = "input", "output", "port"
 _WITHOUT_NODE = frozenset({INPUT, OUTPUT, PORT})
 
 MAX_ROUTE = 24
+_Op = TypeVar("_Op", bound="Op")
 
 Result = tuple[int, ...]
 """Which of an op's results, or of a bundle's ports, and then which element of each tuple. Empty for a lone result."""
@@ -67,9 +68,8 @@ class Op:
     """An op of the module, or an input, an output or a port of a loop, which have no node."""
 
     __slots__ = (
-        *("after", "closed", "count", "folded", "index", "instance", "is_dead", "kind", "label", "mark", "next"),
-        *("node", "note", "origin", "particulars", "pieces", "phase", "region", "results_read", "rough_shape", "shape"),
-        *("is_over_budget", "sources", "twin_results", "type", "uses"),
+        *("after", "closed", "count", "folded", "index", "instance", "is_dead", "is_over_budget", "kind", "label"),
+        *("next", "node", "note", "origin", "phase", "region", "sources", "type", "uses"),
     )
 
     def __init__(self, kind: str, label: str, type_: str, region: "Region", instance: Instance, is_dead: bool) -> None:
@@ -87,49 +87,20 @@ class Op:
         self.note = ""
         self.index = 0
         self.uses: Sequence[Use] = ()
-        self.sources: Sequence[Op] = ()
-        self.after: Sequence[Op] = ()
-        self.next: Op | None = None
+        self.sources: Sequence[Self] = ()
+        self.after: Sequence[Self] = ()
+        self.next: Self | None = None
         """For a loop's carry, the port that holds its value for the next trip."""
-        self.folded: list[Instance] = []
+        self.folded: Sequence[Instance] = ()
         """Ops that have no box of their own and are counted here."""
         self.closed: Sequence[Call] = ()
         """Those of the node's calls whose ops are counted here."""
         self.is_over_budget = False
         """Whether some of those would be open, were the graph smaller."""
         self.count = 0 if self.node is None else 1
-        self.mark = ""
-        self.shape = 0
-        """Equal for ops that may be drawn as one; see `likeness`."""
-        self.rough_shape = 0
-        """The same, but blind to sizes and constants."""
-        self.particulars: tuple[Hashable, ...] = ()
-        """What each of several equal layers may have its own of: a closed-over array, an index."""
-        self.pieces: Sequence[Piece] = ()
-        """The weights that it reads."""
-        self.results_read: list[Result] = []
-        """One for each wire from it."""
-        self.twin_results: Collection[Result] = ()
-        """Those that are read, and have the type of another that is."""
 
-    def read(self, uses: list[Use]) -> None:
-        self.uses = uses
-        self.sources = [value.source for _, value, _ in uses if type(value) is Wire]
-
-    def fold_in(self, instances: Sequence[Instance], count: int) -> None:
-        self.folded += instances
-        self.count += count
-
-    def take_in(self, other: "Op") -> None:
-        """The other loses its box. Its list is handed on, since a chain of ops would copy it at each step."""
-        held, other.folded = other.folded, []
-        if other.node:
-            held.append(other.instance)
-        if self.folded:
-            self.folded += held
-        else:
-            self.folded = held
-        self.count += other.count
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"the graph is shared, so the {name} of its ops cannot change")
 
     def members(self) -> list[Member]:
         """All that it stands for, for an overlay to sum."""
@@ -140,6 +111,26 @@ class Op:
         """Without the calls and tuples that are counted in it, which cost no FLOPs and may be another module's."""
         invocation, node = self.instance
         return [self.instance, *(invocation.enter(node, call) for call in self.closed)] if self.node else []
+
+
+class DraftOp(Op):
+    """One that can still change."""
+
+    __slots__ = ()
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
+
+    def read(self, uses: list[Use]) -> None:
+        self.uses = uses
+        self.sources = [value.source for _, value, _ in uses if type(value) is Wire]  # type: ignore[misc]
+
+    def fold_in(self, instances: Sequence[Instance], count: int) -> None:
+        self.folded = (*self.folded, *instances)
+        self.count += count
+
+
+def freeze(ops: Iterable[Op]) -> None:
+    for op in ops:
+        op.__class__ = Op
 
 
 def behind(value: Wire | Literal | Weight) -> Wire | Literal | Weight:
@@ -161,8 +152,8 @@ def sources_behind(op: Op) -> Sequence[Op]:
     return op.sources
 
 
-def uses_by_source(op: Op) -> dict[Op, list[Use]]:
-    uses: dict[Op, list[Use]] = {}
+def uses_by_source(op: _Op) -> dict[_Op, list[Use]]:
+    uses: dict[Any, list[Use]] = {}
     for use in op.uses:
         if type(use.value) is Wire:
             uses.setdefault(use.value.source, []).append(use)
@@ -212,36 +203,25 @@ class Region:
 
 
 class Flow:
-    def __init__(self, root: Region) -> None:
+    def __init__(self, root: Region, ops: Sequence[Op], port_rows: Sequence[Sequence[Op]]) -> None:
         self.root = root
-        self.ops: list[Op] = []
+        self.ops = ops
         """Each after all that it reads."""
-        self.port_rows: list[list[Op]] = []
+        self.port_rows = port_rows
         """The ports of one loop or conditional that have the same job."""
 
-    def keep(self, kept: Sequence[Op]) -> None:
-        self.ops = list(kept)
-        self.root.keep(set(kept))
-
-    def find_twin_results(self) -> None:
-        by_type: dict[tuple[Op, str], set[Result]] = {}
-        for op in self.ops:
-            for _, value, _ in op.uses:
-                if type(value) is Wire and value.result:
-                    by_type.setdefault((value.source, value.type), set()).add(value.result)
-        twins: dict[Op, set[Result]] = {}
-        for (source, _), results in by_type.items():
-            if len(results) > 1:
-                source.twin_results = twins.setdefault(source, set())
-                twins[source] |= results
-
+    @cached_property
     def users(self) -> dict[Op, list[Op]]:
-        users: dict[Op, list[Op]] = {op: [] for op in self.ops}
-        for op in self.ops:
-            for source in op.sources:
-                users[source].append(op)
-        return users
+        return users_among(self.ops)
 
 
-def sources_of(op: Op) -> Sequence[Op]:
+def users_among(ops: Sequence[_Op]) -> dict[_Op, list[_Op]]:
+    users: dict[_Op, list[_Op]] = {op: [] for op in ops}
+    for op in ops:
+        for source in op.sources:
+            users[source].append(op)
+    return users
+
+
+def sources_of(op: _Op) -> Sequence[_Op]:
     return op.sources

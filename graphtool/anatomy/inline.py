@@ -4,14 +4,15 @@ t = tuple(a, b); r = call(t) { p = parameter; q = get-tuple-element(p, 1); neg(q
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from graphtool.analysis.calling import Linkage, is_fusion, linkage_of
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.liveness import needed_arrays
-from graphtool.analysis.program import Instance, Invocation, Program
+from graphtool.analysis.program import Program
 from graphtool.anatomy.budget import InliningBudget
-from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Flow, Likeness, Op, Region, Use, Weight, Wire
+from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, DraftOp, Flow, Likeness, Op, Region, Use, Weight, Wire
 from graphtool.anatomy.tuples import Nested, leaves_in, results_of, shaped_like, spread
 from graphtool.dialects.attributes import call_target, called_function, is_reversed
 from graphtool.dialects.facts import Kind
@@ -63,6 +64,11 @@ def _plumbing(instance: Instance, operands: list[Nested]) -> list[Nested] | None
     return operands if marks_result(node, instance.invocation.computation) else None
 
 
+def _first_of(ops: Iterator[Op]) -> list[DraftOp]:
+    first = next(ops, None)
+    return [first] if isinstance(first, DraftOp) else []
+
+
 def _is_unread(invocation: Invocation, value: Value) -> bool:
     return value.name not in invocation.usage.needs
 
@@ -79,23 +85,25 @@ class _Inliner:
         self.open_reducers = open_reducers
         self.sizes = program.sizes
         self.budget = InliningBudget(program)
-        self.flow = Flow(Region("call", self.module.name, None))
+        self.root = Region("call", self.module.name, None)
+        self.ops: list[DraftOp] = []
+        self.port_rows: list[list[DraftOp]] = []
         # Plumbing that waits for a box to be counted in.
         self.unhoused: list[Instance] = []
         self.replaced: dict[Op, Wire | Literal] = {}
         self.descriptions: dict[Hashable, tuple[str, str, str]] = {}
-        self.last_write: dict[Op, Op] = {}
-        self.reads_since: dict[Op, list[Op]] = {}
+        self.last_write: dict[Op, DraftOp] = {}
+        self.reads_since: dict[Op, list[DraftOp]] = {}
 
     def flow_of(self, invocation: Invocation) -> Flow:
-        root, computation = self.flow.root, invocation.computation
+        root, computation = self.root, invocation.computation
         inputs: list[Nested] = []
         for parameter, node in zip(computation.parameters, invocation.wiring.nodes, strict=False):
             name = parameter.name
             if not self.module.producer and parameter.original and re.fullmatch(r"arg\d+(?:~0)?", name):
                 name = parameter.original
             instance = Instance(invocation, node)
-            op = self.add(Op(INPUT, name, parameter.type, root, instance, _is_unread(invocation, parameter)))
+            op = self.add(DraftOp(INPUT, name, parameter.type, root, instance, _is_unread(invocation, parameter)))
             op.note = parameter.original
             inputs.append(Wire(op, parameter.type))
         results = list(leaves_in(spread(self.body(invocation, inputs, root))))
@@ -107,34 +115,34 @@ class _Inliner:
         if self.unhoused:
             self.output("result", "()", invocation)
         self.apply_replacements()
-        return self.flow
+        return Flow(root, self.ops, self.port_rows)
 
-    def add(self, op: Op) -> Op:
-        op.index = len(self.flow.ops)
-        self.flow.ops.append(op)
+    def add(self, op: DraftOp) -> DraftOp:
+        op.index = len(self.ops)
+        self.ops.append(op)
         op.region.items.append(op)
         if self.unhoused:
             op.fold_in(self.unhoused, len(self.unhoused))
             self.unhoused = []
         return op
 
-    def output(self, name: str, type_: str, invocation: Invocation) -> Op:
-        return self.add(Op(OUTPUT, name, type_, self.flow.root, Instance(invocation, Node(name, OUTPUT)), False))
+    def output(self, name: str, type_: str, invocation: Invocation) -> DraftOp:
+        return self.add(DraftOp(OUTPUT, name, type_, self.root, Instance(invocation, Node(name, OUTPUT)), False))
 
     def port(
         self, label: str, type_: str, region: Region, callee: Invocation, is_dead: bool, *values: Wire | Literal
-    ) -> Op:
-        op = self.add(Op(PORT, label, type_, region, Instance(callee, _PORT_NODE), is_dead))
+    ) -> DraftOp:
+        op = self.add(DraftOp(PORT, label, type_, region, Instance(callee, _PORT_NODE), is_dead))
         op.read([Use(position, value) for position, value in enumerate(values)])
         return op
 
     def body(self, invocation: Invocation, inputs: Sequence[Nested], region: Region) -> list[Nested]:
-        computation, live, ops = invocation.computation, invocation.usage.live, self.flow.ops
+        computation, live, ops = invocation.computation, invocation.usage.live, self.ops
         values: dict[str, Nested] = {
             each.name: value for each, value in zip(computation.parameters, inputs, strict=True)
         }
         self.budget.spend(invocation)
-        made: dict[str, Op] = {}
+        made: dict[str, DraftOp] = {}
         for node in computation.nodes:
             instance = _make(Instance, (invocation, node))
             operands: list[Nested] = [values[each] if isinstance(each, str) else each for each in node.operands]
@@ -158,19 +166,19 @@ class _Inliner:
                     first.after = [*first.after, *(each for each in earlier if each not in shown)]
             for result, value in zip(node.results, results, strict=True):
                 values[result.name] = value
-        if self.unhoused and region.items and isinstance(last := region.items[-1], Op):
+        if self.unhoused and region.items and isinstance(last := region.items[-1], DraftOp):
             last.fold_in(self.unhoused, len(self.unhoused))
             self.unhoused = []
         return [values[output] if isinstance(output, str) else output for output in computation.outputs]
 
-    def op(self, instance: Instance, operands: list[Nested], region: Region, is_dead: bool) -> Op:
+    def op(self, instance: Instance, operands: list[Nested], region: Region, is_dead: bool) -> DraftOp:
         node = instance.node
         name, results, attributes, effects = node.op, node.results, node.attributes, node.effects
         type_ = results[0].type if len(results) == 1 else ", ".join([result.type for result in results])
         key = (name, attributes, effects) if attributes or effects else name
         if (described := self.descriptions.get(key)) is None:
             described = self.descriptions[key] = _described(node)
-        op = self.add(Op(described[0], described[1], type_, region, instance, is_dead))
+        op = self.add(DraftOp(described[0], described[1], type_, region, instance, is_dead))
         op.note = described[2]
         uses, sources = [], []
         for position, operand in enumerate(operands):
@@ -182,7 +190,7 @@ class _Inliner:
                 uses.append(_make(Use, (position, leaf, "")))
                 if type(leaf) is Wire:
                     sources.append(leaf.source)
-        op.uses, op.sources = uses, sources
+        op.uses, op.sources = uses, sources  # type: ignore[assignment]
         if effects:
             self.order_ref_accesses(op)
         if node.calls:
@@ -191,7 +199,7 @@ class _Inliner:
                 self.side_program(op, call, is_affordable)
         return op
 
-    def order_ref_accesses(self, op: Op) -> None:
+    def order_ref_accesses(self, op: DraftOp) -> None:
         """No value joins a write to the read after it. Two reads have no order."""
         is_read = op.node is not None and all(each.startswith("Read") for each in op.node.effects)
         for use in op.uses:
@@ -205,7 +213,7 @@ class _Inliner:
                     self.last_write[ref] = op
                 op.after = [*op.after, *(each for each in earlier if each is not op)]
 
-    def side_program(self, op: Op, call: Call, is_affordable: bool) -> None:
+    def side_program(self, op: DraftOp, call: Call, is_affordable: bool) -> None:
         """A callee whose parameters are not the op's operands: a reducer, a kernel, an unknown primitive's."""
         callee, size = self.module.computations[call.computation], self.sizes[call.computation]
         is_scalar = call.role in _SCALAR_ROLES and not (self.open_reducers and size > 1)
@@ -229,7 +237,7 @@ class _Inliner:
         if callee.outputs:
             leaves = list(leaves_in(results))
             self.port("return", ", ".join(leaf.type for leaf in leaves), region, inner, op.is_dead, *leaves)
-        for first in ports or list(region.ops())[:1]:
+        for first in ports or _first_of(region.ops()):
             first.after = [*first.after, op]
 
     def calls(self, instance: Instance, operands: list[Nested], parent: Region) -> list[Nested] | None:
@@ -275,8 +283,7 @@ class _Inliner:
             note = _told(callee.computation.original) if self.module.dialect == "jaxpr" else ""
             branch = Region("branch", title, region, note=note)
             results = spread(self.body(callee, [operands[binding.operand] for binding in call.bindings], branch))
-            first = next((op for op in branch.ops() if op.kind not in (Kind.CONSTANT, Kind.LAYOUT)), None)
-            if first:
+            for first in _first_of(op for op in branch.ops() if op.kind not in (Kind.CONSTANT, Kind.LAYOUT)):
                 first.after = [*first.after, selector]
             outcomes.append((title, list(leaves_in(results))))
         shape = spread([Wire(selector, result.type) for result in node.results])
@@ -289,7 +296,7 @@ class _Inliner:
             merge.read([Use(number, leaf, title) for number, (title, leaf) in enumerate(chosen)])
             merges.append(merge)
         merged = shaped_like(shape, (Wire(merge, merge.type) for merge in merges))
-        self.flow.port_rows.append(merges)
+        self.port_rows.append(merges)
         return merged if isinstance(merged, list) else [merged]
 
     def loop(self, instance: Instance, operands: list[Nested], parent: Region) -> list[Nested]:
@@ -325,12 +332,12 @@ class _Inliner:
             *(Wire(port, port.type) for port in stacked),
         ]
         changing = [carry for carry in carries if carry.next]
-        self.flow.port_rows += [slices, stacked, [carry.next for carry in changing if carry.next], changing]
+        self.port_rows += [slices, stacked, [carry.next for carry in changing if carry.next], changing]
         return outputs
 
     def loop_inputs(
         self, instance: Instance, operands: list[Nested], region: Region
-    ) -> tuple[list[Nested], list[Op], list[Op]]:
+    ) -> tuple[list[Nested], list[DraftOp], list[DraftOp]]:
         """The operands as the loop's parts see them, the ports of its carries, and those of its slices."""
         outer, node = instance
         body, given = outer.enter(node, node.calls[-1]), outer.usage.given.get(node.name)
@@ -364,7 +371,7 @@ class _Inliner:
         verdict = self.body(callee, [inside[binding.operand] for binding in call.bindings], region)
         loop.guards.append(self.port("go on?", "", region, callee, not instance.is_live, *leaves_in(verdict)))
 
-    def pass_through(self, carry: Op) -> Wire | Literal:
+    def pass_through(self, carry: DraftOp) -> Wire | Literal:
         """Lowering carries a loop's constants too. They are drawn as what they are."""
         initial = carry.uses[0].value
         assert isinstance(initial, (Wire, Literal))
@@ -380,9 +387,9 @@ class _Inliner:
         if not self.replaced:
             return
         gone = self.replaced.keys()
-        kept: list[Op] = []
+        kept: list[DraftOp] = []
         homeless: list[Instance] = []
-        for op in self.flow.ops:
+        for op in self.ops:
             if op in gone:
                 homeless += op.folded
                 continue
@@ -394,4 +401,5 @@ class _Inliner:
                 homeless = []
             kept.append(op)
         kept[-1].fold_in(homeless, len(homeless))
-        self.flow.keep(kept)
+        self.ops = kept
+        self.root.keep(set(kept))

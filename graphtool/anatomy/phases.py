@@ -117,7 +117,7 @@ def _complete_recorded(flow: Flow) -> None:
         op.phase = _recorded(op)
         earlier = [op.phase, *map(follows.__getitem__, op.sources)]
         follows[op] = BACKWARD if BACKWARD in earlier else FORWARD if FORWARD in earlier else ""
-    users = flow.users()
+    users = flow.users
     # PyTorch and TensorFlow label only the backward pass.
     has_forward = any(op.phase == FORWARD for op in flow.ops)
     unlabelled = [op for op in flow.ops if not op.phase and op.node]

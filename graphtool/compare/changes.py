@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from graphtool.anatomy.traced_calls import total_weights
 from graphtool.compare.flat.pairing import Outlines
 from graphtool.cost.change import CostChange
 from graphtool.cost.stats import Stats
+from graphtool.cost.traced_calls import total_weights
 from graphtool.ir import Frame, Module, Node
 from graphtool.overlays.changes import MARKS
 
@@ -70,7 +70,7 @@ class Comparison:
     def cost(self) -> CostChange:
         assert self.outlines
         old, new = self.outlines[:2]
-        weights = total_weights(old.program, old.anatomy), total_weights(new.program, new.anatomy)
+        weights = total_weights(old.program), total_weights(new.program)
         return CostChange(Stats(self.old, old.program), Stats(self.new, new.program), weights)
 
     @property

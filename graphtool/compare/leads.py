@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from graphtool.analysis.program import Instance, Invocation
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, Difference
 from graphtool.compare.flat.ends import are_in_place
 from graphtool.compare.flat.outline import Step

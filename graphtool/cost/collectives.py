@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from graphtool.analysis.calling import is_conditional, is_fusion, is_loop
+from graphtool.analysis.invocations import Instance
 from graphtool.analysis.liveness import Usage
 from graphtool.analysis.measure import Run
-from graphtool.analysis.program import Instance
 from graphtool.analysis.sites import Site
 from graphtool.dialects.attributes import chain_of
 from graphtool.dialects.costing import outcome

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
-from graphtool.analysis.program import Instance, Program
-from graphtool.anatomy.whereabouts import Whereabouts
+from graphtool.analysis.invocations import Instance
+from graphtool.analysis.program import Program
 from graphtool.dialects.facts import Kind, Trait
 from graphtool.dialects.ops import facts_of, kind_of
 from graphtool.ir import Frame
@@ -23,7 +23,7 @@ _LEAST_OF_THE_BANDWIDTH = 0.2
 class Measured:
     def __init__(self, program: Program) -> None:
         self.timed = program.overlay(Times).timed
-        self._whereabouts = program.overlay(Whereabouts)
+        self._program = program
         device = self.timed.timing.device
         balance, bandwidth = _USUAL[device.platform]
         self._bandwidth = device.bandwidth or bandwidth
@@ -34,10 +34,10 @@ class Measured:
 
     def by_module(self) -> dict[str, Spent]:
         """Each without the modules that it calls."""
-        return self._by(self._whereabouts.module)
+        return self._by(self._program.graph.module_name)
 
     def by_phase(self) -> dict[str, Spent]:
-        return self._by(lambda instance: op.phase if (op := self._whereabouts.op(instance)) else instance.site.phase)
+        return self._by(lambda instance: op.phase if (op := self._program.graph.op(instance)) else instance.site.phase)
 
     def _by(self, key: Callable[[Instance], _Key]) -> dict[_Key, Spent]:
         """The longest first."""

@@ -5,14 +5,14 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.names import shown_name
-from graphtool.analysis.program import Instance, Invocation, Program
+from graphtool.analysis.program import Program
 from graphtool.analysis.provenance import author_of, maker_of
 from graphtool.analysis.sites import Site
 from graphtool.analysis.wiring import PARAMETER
 from graphtool.anatomy.phases import Purpose, forward_ops
 from graphtool.anatomy.residuals import Residual, residuals
-from graphtool.anatomy.whereabouts import Whereabouts
 from graphtool.dialects.ops import common_name
 from graphtool.ir import STATE, WEIGHT
 from graphtool.ir.types import bytes_of
@@ -43,7 +43,7 @@ class Occupant(NamedTuple):
 class Occupancy:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._whereabouts = program.overlay(Whereabouts)
+        self._program = program
 
     @cached_property
     def live(self) -> list[Occupant]:
@@ -91,12 +91,12 @@ class Occupancy:
             return Occupant(node.name, node.op, type_, size, kind, "", Site())
         site = author.site._replace(source=author.frames)
         name = shown_name(self._program.module, node)
-        return Occupant(name, author.node.op, type_, size, kind, self._whereabouts.module(author), site)
+        return Occupant(name, author.node.op, type_, size, kind, self._program.graph.module_name(author), site)
 
     @cached_property
     def _residuals(self) -> list[Residual]:
-        anatomy = self._whereabouts.anatomy
-        return [] if anatomy.purpose is Purpose.PLAIN else residuals(anatomy.flow)
+        graph = self._program.graph
+        return [] if graph.purpose is Purpose.PLAIN else residuals(graph)
 
     @cached_property
     def _saved_makers(self) -> set[tuple[Invocation, str]]:
@@ -105,11 +105,11 @@ class Occupancy:
     @cached_property
     def _inputs(self) -> dict[str, Content]:
         """State that the model itself reads, such as a cache, is not the optimiser's."""
-        anatomy = self._whereabouts.anatomy
-        is_training = anatomy.purpose is Purpose.TRAINING
-        read = {source for op in forward_ops(anatomy.flow) if op.node and op.phase for source in op.sources}
+        graph = self._program.graph
+        is_training = graph.purpose is Purpose.TRAINING
+        read = {source for op in forward_ops(graph) if op.node and op.phase for source in op.sources}
         kinds = {}
-        for op, role in anatomy.weights.roles.items():
+        for op, role in graph.weights.roles.items():
             if role == WEIGHT:
                 kinds[op.instance.node.name] = Content.WEIGHTS
             elif role == STATE and is_training and op not in read:

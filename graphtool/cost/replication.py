@@ -11,7 +11,6 @@ from graphtool.analysis.calling import is_fusion
 from graphtool.analysis.program import Program
 from graphtool.analysis.shardings import ShardingTable, whole_axes
 from graphtool.anatomy.flow import INPUT, Op
-from graphtool.anatomy.whereabouts import Whereabouts
 from graphtool.dialects import meshes
 from graphtool.dialects.attributes import reduced_axes
 from graphtool.dialects.facts import Kind, Trait
@@ -47,7 +46,7 @@ class Replication:
         """The largest first."""
         if self._devices < 2:
             return []
-        ops = self._program.overlay(Whereabouts).anatomy.flow.ops
+        ops = self._program.graph.ops
         inputs = {op: self._sharding(op) for op in ops if op.kind == INPUT}
         found = [copies for op, each in inputs.items() if each and (copies := self._of_input(op, each))]
         if self._table.has_local_types:

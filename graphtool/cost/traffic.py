@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from graphtool.analysis.program import Instance, Program
+from graphtool.analysis.invocations import Instance
+from graphtool.analysis.program import Program
 from graphtool.analysis.shardings import ShardingTable
 from graphtool.analysis.sites import Site
 from graphtool.anatomy.flow import Op, Wire, behind
-from graphtool.anatomy.whereabouts import Whereabouts
 from graphtool.cost.collectives import collective_instances
 from graphtool.dialects import meshes
 from graphtool.dialects.costing import outcome
@@ -49,7 +49,7 @@ class _Cause(NamedTuple):
 class Traffic:
     def __init__(self, program: Program, table: ShardingTable) -> None:
         self._program, self._table = program, table
-        self._whereabouts = program.overlay(Whereabouts)
+        self._program = program
         self.count = 0
         """Of the collectives that run, a merged one counting once."""
         self.transfers = self._transfers()
@@ -96,7 +96,7 @@ class Traffic:
                 original = _original(op.instance, at, name)
                 near = self._cause(instance, op, at) or original or instance
                 # The table of modules knows the ops of the flow, and not what takes a result out of a tuple.
-                yield element, _Cause(original or near, near if self._whereabouts.table else original or near)
+                yield element, _Cause(original or near, near if self._program.has_modules else original or near)
         elif name == "all_reduce" and len(op.uses) == 1 and (joined := _joined_by_xla(op)):
             for at, use in enumerate(joined.uses):
                 near = self._before(joined, at) or instance
@@ -104,7 +104,7 @@ class Traffic:
 
     def _module(self, instance: Instance) -> str:
         op = self._op(instance) if instance.invocation.caller else None
-        return self._whereabouts.module(op.instance if op else instance)
+        return self._program.graph.module_name(op.instance if op else instance)
 
     @cached_property
     def _has_lines(self) -> bool:
@@ -113,12 +113,12 @@ class Traffic:
 
     @cached_property
     def _users(self) -> dict[Op, list[Op]]:
-        return self._whereabouts.anatomy.flow.users()
+        return self._program.graph.users
 
     def _op(self, instance: Instance) -> Op | None:
         """One that an asynchronous start wraps has no place of its own in the flow."""
         for each in (instance, *instance.invocation.callers()):
-            op = self._whereabouts.op(each)
+            op = self._program.graph.op(each)
             if op and op.node is each.node:
                 return op
         return None

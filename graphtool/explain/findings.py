@@ -48,19 +48,20 @@ def _excerpts(observation: Observation, placement: Placement) -> Iterator[Excerp
         statements = file.between(line, end_line)
         shown.update(statements)
         judged = [each for each in statements if not each.is_signature or each in placement.made]
-        verdicts = tuple(_verdict(each, observation, placement.made.get(each)) for each in judged)
+        verdicts = tuple(_verdict(each, observation, placement) for each in judged)
         yield Excerpt(file.name, name, line, tuple(file.lines[line - 1 : end_line]), verdicts)
 
 
-def _verdict(statement: Statement, observation: Observation, made: Made | None) -> Verdict:
+def _verdict(statement: Statement, observation: Observation, placement: Placement) -> Verdict:
+    made = placement.made.get(statement)
     if made is None:
         role, made = Role.TRACE_TIME if statement in observation.runs else Role.NOT_RUN, Made()
     else:
         role = Role.DEAD if made.is_dead else Role.GRAPH
     is_dead = role is Role.DEAD
     own = sorted(made.own, key=lambda op: _PROMINENCE.get(op.kind, 1))
-    ops = Counter(op.label for op in own if op.is_dead == is_dead)
-    helper_ops = sum(op.is_dead == is_dead for op in made.through_helpers)
+    ops = Counter(op.label for op in own if placement.is_dead(op) == is_dead)
+    helper_ops = sum(placement.is_dead(op) == is_dead for op in made.through_helpers)
     printed = "".join(observation.printed.get(statement, ()))
     return Verdict(
         statement.line, statement.end_line, role, dict(ops), helper_ops, printed, effects.effects_of(made.own)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from graphtool.analysis.program import Invocation, Program
-from graphtool.anatomy.flow import Flow, Op, Region
-from graphtool.anatomy.inline import inline
+from graphtool.analysis.invocations import Invocation
+from graphtool.analysis.program import Program
+from graphtool.anatomy.flow import DraftOp, Flow, Op, Region
 from graphtool.dialects.facts import Kind
 from graphtool.explain.advice import advice_for
 from graphtool.explain.source import SourceFile, Statement
@@ -23,22 +23,17 @@ class Made:
 
     own: list[Op] = field(default_factory=list)
     through_helpers: list[Op] = field(default_factory=list)
+    is_dead: bool = True
 
     def __iter__(self) -> Iterator[Op]:
         yield from self.own
         yield from self.through_helpers
 
-    @property
-    def is_dead(self) -> bool:
-        return all(op.is_dead for op in self)
 
-
-def _mark_unused_reads(flow: Flow) -> None:
+def _unused_reads(flow: Flow) -> set[Op]:
     """A read is an effect only so that it keeps its place among the writes."""
     used = {source for op in flow.ops if not op.is_dead for source in op.sources}
-    for op in flow.ops:
-        if op.node and op.node.effects == ("Read",) and op not in used:
-            op.is_dead = True
+    return {op for op in flow.ops if op.node and op.node.effects == ("Read",) and op not in used}
 
 
 class Placement:
@@ -46,9 +41,8 @@ class Placement:
 
     def __init__(self, module: Module, files: Mapping[str, SourceFile]) -> None:
         self.module = module
-        self.flow = inline(Program(module).main, open_reducers=False, open_fusions=True)
-        if advice_for(module).keeps_weights_in_state:
-            _mark_unused_reads(self.flow)
+        self.flow = Program(module).graph
+        self._unused_reads = _unused_reads(self.flow) if advice_for(module).keeps_weights_in_state else set()
         self.chains: dict[Op, Chain] = {}
         self.phases: dict[Op, str] = {}
         """Empty outside any derivative."""
@@ -62,6 +56,11 @@ class Placement:
                 for statement in chain[1:]:
                     made[statement].through_helpers.append(op)
         self.made = dict(made)
+        for each in made.values():
+            each.is_dead = all(map(self.is_dead, each))
+
+    def is_dead(self, op: Op) -> bool:
+        return op.is_dead or op in self._unused_reads
 
     def ops_of(self, statements: Iterable[Statement]) -> set[Op]:
         return {op for statement in statements for op in self.made.get(statement, ())}
@@ -70,7 +69,7 @@ class Placement:
         if region.kind == "control" and (ops := list(region.ops())):
             # Inlining leaves no op for a loop or a conditional itself.
             caller = next(each for each in ops[0].instance.invocation.callers() if each.node is region.node)
-            yield self._placed(Op(Kind.CONTROL, region.title, "", region, caller, not caller.is_live))
+            yield self._placed(DraftOp(Kind.CONTROL, region.title, "", region, caller, not caller.is_live))
         for item in region.items:
             yield from self._place(item) if isinstance(item, Region) else [self._placed(item)]
 

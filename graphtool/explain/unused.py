@@ -28,23 +28,25 @@ def find_unused(observation: Observation, placement: Placement, advice: Advice) 
 
 def _left_by_derivatives(placement: Placement) -> set[Op]:
     """The dead ops that lead to a value which a derivative dropped, and not the user."""
-    dead = [op for op in placement.flow.ops if op.is_dead]
+    dead = [op for op in placement.flow.ops if placement.is_dead(op)]
     read = {source for op in dead for source in _needs(op)}
     discarding = {each for each, made in placement.made.items() if made.is_dead and each.discards_its_value}
     dropped = [op for op in dead if op not in read and placement.phases[op]]
     ends = [op for op in dropped if discarding.isdisjoint(placement.chains[op])]
-    return _with_what_they_need(ends)
+    return _with_what_they_need(ends, placement)
 
 
 def _left_by_libraries(placement: Placement) -> set[Op]:
     """The dead ops behind a side result of a useful library call, such as a batch norm's new averages."""
     useful = {statement for statement, made in placement.made.items() if not made.is_dead}
-    inside = (op for op in placement.flow.ops if op.is_dead and op.origin.stack and op.origin.stack[0].library)
-    return _with_what_they_need([op for op in inside if useful.issuperset(placement.chains[op])])
+    inside = (
+        op for op in placement.flow.ops if placement.is_dead(op) and op.origin.stack and op.origin.stack[0].library
+    )
+    return _with_what_they_need([op for op in inside if useful.issuperset(placement.chains[op])], placement)
 
 
-def _with_what_they_need(dead: list[Op]) -> set[Op]:
-    return reachable(dead, lambda op: [source for source in _needs(op) if source.is_dead])
+def _with_what_they_need(dead: list[Op], placement: Placement) -> set[Op]:
+    return reachable(dead, lambda op: [source for source in _needs(op) if placement.is_dead(source)])
 
 
 def _needs(op: Op) -> list[Op]:
@@ -77,7 +79,7 @@ def _unused_inputs(observation: Observation, placement: Placement, excused: set[
         if op.kind == INPUT:
             leaves[re.split(r"\W", op.label)[0] if op.label not in observation.arguments else op.label].append(op)
     for name, value in observation.arguments.items():
-        unused = [op.label for op in leaves[name] if op.is_dead and op not in excused]
+        unused = [op.label for op in leaves[name] if placement.is_dead(op) and op not in excused]
         is_whole = len(unused) == len(leaves[name])
         # A model or an optimiser holds arrays for modes that this call is not in, such as a dropout key.
         if not unused or name.startswith("_") or not (is_whole or _is_plain_tree(value)):

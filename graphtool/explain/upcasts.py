@@ -43,7 +43,7 @@ class _Promotion(NamedTuple):
 def find_upcasts(placement: Placement) -> Iterator[Finding]:
     if placement.module.dialect != "jaxpr":
         return
-    users = placement.flow.users()
+    users = placement.flow.users
     for op in placement.flow.ops:
         if op.next:
             users[op.next].append(op)

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from graphtool.anatomy.flow import PORT, Op
+from graphtool.anatomy.flow import PORT
 from graphtool.anatomy.phases import BACKWARD, Purpose
 from graphtool.dialects.facts import Kind
 from graphtool.figure import blocks
@@ -17,6 +17,7 @@ from graphtool.support.reachability import reachable
 from graphtool.view import repeats, roles, structure
 from graphtool.view.groups import Group, Item, in_order, ops_of, producers
 from graphtool.view.roles import Role
+from graphtool.view.sketch import DrawnOp
 
 MOST_IN_OVERVIEW, MOST_IN_PANEL = 17, 16
 _MOST_IN_A_U = 34
@@ -103,7 +104,7 @@ class Arrangement:
         """A call that holds nothing but a loop is that loop."""
         if not (isinstance(item, Part) and item.kind == Form.CALL and item.place) or item.is_collapsed:
             return item
-        around = itertools.takewhile(item.place[0].holds, self._stream.levels[item.ops[0]].upwards())
+        around = itertools.takewhile(item.place[0].holds, self._stream.calls[item.ops[0]].upwards())
         if not any(each.control for each in around if each is not item.place[0]) or len(item.parts) > 1:
             return item
         only = self._as_its_loop(item.parts[0])
@@ -228,7 +229,7 @@ def _dominant(items: Sequence[Item]) -> Part | None:
 def _folded(items: list[Item], shape_of: repeats.ShapeOf) -> list[Item]:
     folded: list[Item] = []
     for item in repeats.fold_repeats(items, 1, in_pairs=True, shape_of=shape_of):
-        if isinstance(item, (Op, Part)):
+        if isinstance(item, (DrawnOp, Part)):
             folded.append(item)
         elif not item.copies:
             folded += item.members
@@ -246,7 +247,7 @@ def _is_chained(repeat: Group) -> bool:
 
 def _is_worth_folding(repeat: Group, neighbours: int) -> bool:
     """Three projections of one value are a query, a key and a value, and not a stack."""
-    if any(isinstance(each, Op) for each in repeat.instances[0]):
+    if any(isinstance(each, DrawnOp) for each in repeat.instances[0]):
         return False
     if not _is_chained(repeat):
         return len(repeat.copies) >= _FEWEST_SIDE_BY_SIDE
@@ -255,7 +256,7 @@ def _is_worth_folding(repeat: Group, neighbours: int) -> bool:
 
 
 def _as_part(item: Item) -> Item:
-    if isinstance(item, (Op, Part)):
+    if isinstance(item, (DrawnOp, Part)):
         return item
     if not item.copies:
         return Part(Form.BLOCK, item.members, blocks.shared_name(item.members))

@@ -10,13 +10,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from graphtool.anatomy.flow import Op
 from graphtool.figure.parts import Form, Part, consumers, has_form, merged
 from graphtool.support.reachability import reachable
 from graphtool.support.sequences import shared_length
 from graphtool.view import roles, scalars
 from graphtool.view.groups import Item, heights_of, in_order, ops_in, producers
 from graphtool.view.roles import Role, known
+from graphtool.view.sketch import DrawnOp
 
 RoleName = Callable[[Item], str]
 
@@ -151,7 +151,7 @@ def _segments(items: list[Item], skips: set[tuple[int, int]]) -> list[list[Item]
     return [each for each in segments if each]
 
 
-def _last_reader_of_entry(items: Sequence[Item], inside: set[Op]) -> int:
+def _last_reader_of_entry(items: Sequence[Item], inside: set[DrawnOp]) -> int:
     """The value that the first item starts from is the stream, and may skip it."""
     entries = [
         [source for source in item.sources_outside if source not in inside] if isinstance(item, Part) else []

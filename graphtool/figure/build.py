@@ -4,14 +4,16 @@ import heapq
 import itertools
 import string
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphtool.analysis.program import Invocation
+from graphtool.analysis.invocations import Invocation
 from graphtool.anatomy.flow import Op
-from graphtool.anatomy.reading import Anatomy
+from graphtool.anatomy.graph import InlinedGraph
+from graphtool.anatomy.naming import Patterns
 from graphtool.dialects.facts import Kind
+from graphtool.errors import shorten
 from graphtool.figure import overview
 from graphtool.figure.arranging import Arrangement
 from graphtool.figure.caption import Omissions, caption_of
@@ -21,14 +23,14 @@ from graphtool.figure.naming import Namer
 from graphtool.figure.nesting import Nesting
 from graphtool.figure.parts import Form, Part
 from graphtool.figure.stream import Stream
-from graphtool.figure.wording import faint, strong
+from graphtool.figure.wording import MAX_TITLE, Wording, faint, strong
 from graphtool.ir import Node
 from graphtool.support.units import number_text
 from graphtool.view.colourings import shading_for
 from graphtool.view.groups import ops_of
 from graphtool.view.model import PANEL, Cluster, Line, Span, View, ViewOptions
-from graphtool.view.patterns import Patterns
 from graphtool.view.shading import Shading, as_it_is
+from graphtool.view.sketch import DrawnOp
 
 if TYPE_CHECKING:
     from graphtool.view.browsing import Overview
@@ -49,10 +51,10 @@ class _Panel(NamedTuple):
 
 
 def _figure_of(
-    anatomy: Anatomy, start: Invocation, title: str, options: ViewOptions, marking: Marking | None
+    graph: InlinedGraph, start: Invocation, title: str, options: ViewOptions, marking: Marking | None
 ) -> "_Figure | None":
-    """None for a program with too little data flowing through it. The anatomy is used up either way."""
-    collapsed, stream = Patterns("--collapse", options.collapse), Stream(anatomy, start.program.module)
+    """None for a program with too little data flowing through it."""
+    collapsed, stream = Patterns("--collapse", options.collapse), Stream(graph, marking.kinds if marking else {})
     if not any(op.node for op in stream.ops):
         return None
     shading = shading_for(start, options.colour_by)
@@ -62,18 +64,29 @@ def _figure_of(
     return None if collapsed.unmatched or (boxes < _FEWEST_BOXES and not collapsed) else figure
 
 
-def build_overview(anatomy: Anatomy, start: Invocation, options: ViewOptions) -> "Overview | None":
+def build_overview(graph: InlinedGraph, start: Invocation, options: ViewOptions) -> "Overview | None":
     from graphtool.figure.sections import Sections
 
-    if not (figure := _figure_of(anatomy, start, "", options, None)):
+    if not (figure := _figure_of(graph, start, "", options, None)):
         return None
     drawing = figure.panels[0].drawing
     return Sections(figure.stream, figure.arrangement, figure.namer).overview(drawing, drawing.edges())
 
 
-def build_figure(anatomy: Anatomy, start: Invocation, title: str, options: ViewOptions) -> View | None:
-    marking = Marking(anatomy.flow, options.revision) if options.revision else None
-    if not (figure := _figure_of(anatomy, start, title, options, marking)):
+def named_boxes(graph: InlinedGraph) -> Iterator[tuple[Sequence[str], Sequence[Op]]]:
+    """The words on each box of the default figure, so that an option for another picture can take them."""
+    figure = _figure_of(graph, graph.start, "", ViewOptions(), None)
+    if figure is None:
+        return
+    for panel in figure.panels:
+        for name, ops in panel.drawing.ops.items():
+            wording = panel.drawing.wordings.get(name)
+            yield _words_on(wording) if wording else [name], ops
+
+
+def build_figure(graph: InlinedGraph, start: Invocation, title: str, options: ViewOptions) -> View | None:
+    marking = Marking(options.revision) if options.revision else None
+    if not (figure := _figure_of(graph, start, title, options, marking)):
         return None
     module, stream, shading = start.program.module, figure.stream, figure.shading
     drawings = [panel.drawing for panel in figure.panels]
@@ -86,7 +99,7 @@ def build_figure(anatomy: Anatomy, start: Invocation, title: str, options: ViewO
         for number, panel in enumerate(figure.panels)
     )
     notes = shading.notes if shading else ()
-    caption = (*options.heading, *notes, *caption_of(anatomy, stream, figure.omissions, module.dialect, not notes))
+    caption = (*options.heading, *notes, *caption_of(graph, stream, figure.omissions, module.dialect, not notes))
     view = View(title, clusters, edges, caption, legend=LEGEND if marking else ())
     view = view.with_panels(range(len(clusters)))
     if not shading:
@@ -102,7 +115,7 @@ class _Figure:
         self, stream: Stream, title: str, collapsed: Patterns, marking: Marking | None, shading: Shading | None
     ) -> None:
         self.shading, spell = shading, shading.spell if shading else as_it_is
-        self.stream, self._marking, self._spell = stream, marking, spell
+        self.stream, self._marking, self._spell, self._collapsed = stream, marking, spell, collapsed
         self.arrangement = Arrangement(stream)
         self.namer = Namer(stream, self.arrangement)
         self._kind_of = cache(self._worked_out_kind)
@@ -159,6 +172,8 @@ class _Figure:
         parts = {name: item for name, item in panel.drawing.items.items() if isinstance(item, Part)}
         sizes = {name: _size(part) for name, part in parts.items()}
         for name, part in parts.items():
+            if self._collapsed.match(_words_on(panel.drawing.wordings[name])):
+                continue
             if self._marking and not self._marking.is_worth_opening(part.ops, panel.drawing.ops[name]):
                 continue
             if self.arrangement.role(part) is None and not part.is_collapsed:
@@ -171,7 +186,7 @@ class _Figure:
         products: Counter[str] = Counter()
         for op in self.stream.ops:
             if op.kind == Kind.CONTRACTION:
-                products.update({each.layer.kind if each.layer else "" for each in self.stream.levels[op].upwards()})
+                products.update({each.layer.kind if each.layer else "" for each in self.stream.calls[op].upwards()})
         return products
 
     def _share_of_class(self, part: Part) -> float:
@@ -183,7 +198,7 @@ class _Figure:
         """Equal for parts whose panels would differ only in names and sizes."""
         items = self.arrangement.shown(part)
         places = {op: position for position, item in enumerate(items) for op in ops_of(item)}
-        entry: Op | None = None
+        entry: DrawnOp | None = None
         described = []
         for item in items:
             assert isinstance(item, Part)
@@ -195,6 +210,10 @@ class _Figure:
             sources = frozenset(places.get(each, -1 if each is entry else -2) for each in item.sources_outside)
             described.append((what, item.kind in (Form.REPEAT, Form.LOOP), sources))
         return tuple(described)
+
+
+def _words_on(wording: Wording) -> list[str]:
+    return [wording.title, shorten(wording.title, MAX_TITLE), wording.what]
 
 
 def _size(part: Part) -> float:

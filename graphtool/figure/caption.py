@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from graphtool.anatomy.graph import InlinedGraph
 from graphtool.anatomy.phases import Purpose
-from graphtool.anatomy.reading import Anatomy
 from graphtool.dialects.facts import Kind
 from graphtool.errors import count
 from graphtool.figure.stream import Stream
@@ -27,24 +27,24 @@ class Omissions:
 
 
 def caption_of(
-    anatomy: Anatomy, stream: Stream, omissions: Omissions, dialect: str, has_own_types: bool
+    graph: InlinedGraph, stream: Stream, omissions: Omissions, dialect: str, has_own_types: bool
 ) -> tuple[str, ...]:
     """`has_own_types` is false where an overlay has rewritten them, and says itself what they mean."""
-    total = count(sum(op.count for op in anatomy.flow.ops), "op")
+    total = count(sum(op.count for op in graph.ops), "op")
     sentences = [f"{total} of {dialect}, each counted in one box of the overview."]
     if stream.backward:
         sentences.append("Only the forward pass is opened.")
-    if anatomy.are_phases_guessed:
+    if graph.are_phases_guessed:
         sentences.append("The passes are inferred from the edges.")
     if omissions.has_shared_panels:
         sentences.append("A panel shows the box that it is named after; others with its letter may differ in settings.")
     if stream.is_partitioned:
         sentences.append(f"{'Types and weights' if has_own_types else 'Counts of weights'} are those of one device.")
-    sentences.append(f"Not drawn: {'; '.join(_not_drawn(anatomy, stream, omissions))}.")
+    sentences.append(f"Not drawn: {'; '.join(_not_drawn(graph, stream, omissions))}.")
     return tuple(textwrap.wrap(printable(" ".join(sentences)), _WIDTH))
 
 
-def _not_drawn(anatomy: Anatomy, stream: Stream, omissions: Omissions) -> list[str]:
+def _not_drawn(graph: InlinedGraph, stream: Stream, omissions: Omissions) -> list[str]:
     hidden = ["weights, reshapes and casts" if stream.weights.total else "constants, reshapes and casts"]
     if gathers := sum(op.kind == Kind.COLLECTIVE for ops in stream.housed.values() for op in ops):
         hidden.append(f"{count(gathers, 'collective')} on weights and the like")
@@ -55,9 +55,9 @@ def _not_drawn(anatomy: Anatomy, stream: Stream, omissions: Omissions) -> list[s
         hidden.append(f"{count(len(state), 'array')} of state")
     if stream.other_results and not stream.backward:
         hidden.append(count(len(stream.other_results), "more result"))
-    if unused := sum(op.count for op in anatomy.flow.ops if op.is_dead and op.node):
+    if unused := sum(op.count for op in graph.ops if op.is_dead and op.node):
         hidden.append(count(unused, "unused op"))
-    if closed := sum(op.count for op in anatomy.flow.ops if op.is_over_budget):
+    if closed := sum(op.count for op in graph.ops if op.is_over_budget):
         hidden.append(f"{count(closed, 'op')} in calls that are too many to inline")
     if omissions.has_dropped_edges:
         hidden.append("edges that only cut a path short")

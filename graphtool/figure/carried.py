@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphtool.anatomy.flow import Op, Result, Wire
-from graphtool.figure.nesting import scope_of
+from graphtool.anatomy.module_calls import ModuleCall
 from graphtool.figure.parts import Form, Part
 from graphtool.figure.stream import Stream
 from graphtool.ir.types import bytes_of, tuple_elements
 from graphtool.view.groups import Item, ops_of
+from graphtool.view.sketch import source_of
 
 
 class Carried(NamedTuple):
@@ -31,7 +32,7 @@ def leaving(item: Item, wire: Wire, stream: Stream) -> Carried:
             is_inside = _lies_in(op, item, stream)
         else:
             # With no call to go by, a cast up or a broadcast is taken for its reader's.
-            is_beside = stream.levels[op] is stream.levels[wire.source] and scope_of(op) == scope_of(wire.source)
+            is_beside = _place_of(op, stream) == _place_of(source_of(wire).original, stream)
             is_inside = is_beside and op.node is not None and (bytes_of(op.type) or 0) <= (bytes_of(carried.type) or 0)
         if not is_inside:
             break
@@ -52,8 +53,12 @@ def entering(whole: Part, wire: Wire, stream: Stream) -> Carried:
 
 def _lies_in(op: Op, part: Part, stream: Stream) -> bool:
     assert part.place
-    level, scope = part.place
-    return level.holds(stream.levels[op]) and (stream.is_solver or scope_of(op)[: len(scope)] == scope)
+    (call, scope), (own_call, own_scope) = part.place, _place_of(op, stream)
+    return call.holds(own_call) and (stream.is_solver or own_scope[: len(scope)] == scope)
+
+
+def _place_of(op: Op, stream: Stream) -> tuple[ModuleCall, tuple[str, ...]]:
+    return stream.modules.call_of[op], stream.modules.scope_of(op)
 
 
 def _as_made(wire: Wire) -> str:

@@ -16,6 +16,7 @@ from graphtool.view import labels, roles
 from graphtool.view.groups import Item, ops_of
 from graphtool.view.model import Box, Edge, Shape
 from graphtool.view.shading import Spelling
+from graphtool.view.sketch import DrawnOp
 
 _MOST_ENTRIES, _MOST_EXITS = 6, 2
 _MOST_RANKS = 3
@@ -42,11 +43,13 @@ class PanelDrawing:
         """The value that each part hands on last, and that each pill shows."""
         self.boxes: dict[str, Box] = {}
         self.items = {f"{prefix}{number}": item for number, item in enumerate(items)}
-        self._box_of = {op: name for name, item in self.items.items() for op in ops_of(item)}
+        self._box_of: dict[Op, str] = {op: name for name, item in self.items.items() for op in ops_of(item)}
         parts = {name: item for name, item in self.items.items() if isinstance(item, Part)}
         self.wordings = without_shared_start({name: namer.wording(part, loops) for name, part in parts.items()})
         for name, item in self.items.items():
-            self.boxes[name] = _end_box(name, item, spell) if isinstance(item, Op) else self._box(name, parts[name])
+            self.boxes[name] = (
+                _end_box(name, item, spell) if isinstance(item, DrawnOp) else self._box(name, parts[name])
+            )
         self.ops = {name: stream.with_housed(ops_of(item)) for name, item in self.items.items()}
         """All that each box stands for."""
         self.types: dict[tuple[str, str], str] = {}
@@ -115,7 +118,7 @@ class PanelDrawing:
 
     def _add_exits(self, whole: Part) -> None:
         exits: dict[str, set[str]] = {}
-        for op, name in self._box_of.items():
+        for name, op in ((name, op) for name, item in self.items.items() for op in ops_of(item)):
             readers = [user for user in self._stream.users[op] if user not in self._box_of]
             wires = [use.value for user in readers for use in user.uses if isinstance(use.value, Wire)]
             wires = [wire for wire in wires if wire.source is op]
@@ -196,7 +199,7 @@ class PanelDrawing:
 
     def title_of(self, name: str) -> str:
         item = self.items.get(name)
-        return item.label if isinstance(item, Op) else self.wordings[name].title
+        return item.label if isinstance(item, DrawnOp) else self.wordings[name].title
 
     def note(self, name: str, text: str) -> None:
         box = self.boxes[name]
@@ -209,6 +212,6 @@ def _pill(name: str, *lines: str) -> Box:
     return Box(name, "layout", tuple((faint(line),) for line in lines), shape=Shape.PILL)
 
 
-def _end_box(name: str, op: Op, spell: Spelling) -> Box:
+def _end_box(name: str, op: DrawnOp, spell: Spelling) -> Box:
     lines = (strong(op.label),), (faint(spell(op, (), op.type)),)
     return Box(name, op.kind, lines, labels.op_tooltip(op), shape=Shape.PILL)

@@ -9,8 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from graphtool.analysis.calling import is_loop
-from graphtool.anatomy.flow import Op
-from graphtool.anatomy.levels import Level
+from graphtool.anatomy.module_calls import ModuleCall
 from graphtool.dialects.facts import Kind
 from graphtool.errors import count
 from graphtool.figure.parts import Form, Part, merged
@@ -19,15 +18,16 @@ from graphtool.ir import Frame, LayerForm
 from graphtool.view.groups import Item, heights_of, ops_in
 from graphtool.view.hierarchy import WRAPPER
 from graphtool.view.roles import Role
+from graphtool.view.sketch import DrawnOp
 
 
 class Library:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
-        self._with_users_code: set[Level] = set()
-        self._with_weights: set[Level] = set()
+        self._with_users_code: set[ModuleCall] = set()
+        self._with_weights: set[ModuleCall] = set()
         for op in stream.ops:
-            level = stream.levels[op]
+            level = stream.calls[op]
             own = next((each for each in level.upwards() if _is_users(each)), level if callback_of(op) else None)
             if own:
                 self._with_users_code.update(own.upwards())
@@ -39,37 +39,37 @@ class Library:
         self.drives = bool(self._driving)
         """Whether a library's loop runs the user's code."""
 
-    def _is_driving_loop(self, level: Level) -> bool:
+    def _is_driving_loop(self, level: ModuleCall) -> bool:
         loop = level.control
         if loop is None or not is_loop(loop) or not (loop.origin.stack and loop.origin.stack[0].library):
             return False
         # A loop of known length over weights is a stack of layers, or a recurrent one.
         return loop.trips is None or level not in self._with_weights
 
-    def is_shown(self, level: Level) -> bool:
+    def is_shown(self, level: ModuleCall) -> bool:
         if level.layer and not _is_users(level):
             is_layer = level in self._with_weights and level not in self._around_loops
             return is_layer and level not in self._with_users_code
         return level in self._with_users_code or level in self._with_weights
 
-    def closed(self, items: list[Item], level: Level) -> list[Item]:
+    def closed(self, items: list[Item], level: ModuleCall) -> list[Item]:
         if level not in self._driving:
             return items
-        is_own = [isinstance(item, Op) and self._is_librarys(item) for item in items]
+        is_own = [isinstance(item, DrawnOp) and self._is_librarys(item) for item in items]
         by_height: dict[int, list[int]] = {}
         for position, height in enumerate(heights_of(items, is_own)):
             if is_own[position]:
                 by_height.setdefault(height, []).append(position)
         return merged(items, [(each, self._part([items[at] for at in each])) for each in by_height.values()])
 
-    def _is_librarys(self, op: Op) -> bool:
+    def _is_librarys(self, op: DrawnOp) -> bool:
         is_layer = op.kind == Kind.CONTRACTION and op in self._stream.pieces
         return not is_layer and (not op.origin.stack or bool(op.origin.stack[0].library))
 
-    def _since_loop(self, op: Op) -> list[Frame]:
+    def _since_loop(self, op: DrawnOp) -> list[Frame]:
         """Its frames, as far as the innermost loop that is shown."""
         frames = list(op.origin.stack)
-        shown = {id(each.control) for each in self._stream.levels[op].upwards() if each.control and self.is_shown(each)}
+        shown = {id(each.control) for each in self._stream.calls[op].upwards() if each.control and self.is_shown(each)}
         for caller in op.instance.invocation.callers():
             if id(caller.node) in shown:
                 break
@@ -93,7 +93,7 @@ class Library:
         return Part(Form.STEP, ops, role=Role(name, size, Kind.LAYOUT, is_known=False))
 
 
-def callback_of(op: Op) -> str:
+def callback_of(op: DrawnOp) -> str:
     """For an op of a lambda that the user gave to a library's loop. A named function is a level."""
     stack = op.origin.stack
     if len(stack) < 2:
@@ -104,13 +104,13 @@ def callback_of(op: Op) -> str:
     return ""
 
 
-def _controls_in(level: Level) -> list[Level]:
+def _controls_in(level: ModuleCall) -> list[ModuleCall]:
     """The loops and conditionals in it, short of the user's own calls."""
     children = [each for each in level.children.values() if not _is_users(each)]
     return [*(each for each in children if each.control), *(inner for each in children for inner in _controls_in(each))]
 
 
-def _is_users(level: Level) -> bool:
+def _is_users(level: ModuleCall) -> bool:
     return level.layer is not None and level.layer.form != LayerForm.LIBRARY
 
 

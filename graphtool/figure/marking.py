@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from graphtool.anatomy.flow import Flow, Op
+from graphtool.anatomy.flow import Op
 from graphtool.dialects.facts import Kind
 from graphtool.errors import shorten
 from graphtool.figure.drawing import PanelDrawing
@@ -21,12 +21,9 @@ LEGEND: Line = tuple(
 
 
 class Marking:
-    def __init__(self, flow: Flow, revision: Revision) -> None:
-        """Before the flow is folded, so that a layer which changed stays apart from those that did not."""
+    def __init__(self, revision: Revision) -> None:
         self._revision = revision
-        for op in flow.ops:
-            if mark := revision.marks.get(op.index):
-                op.mark = mark.kind
+        self.kinds = {index: mark.kind for index, mark in revision.marks.items()}
 
     def is_worth_opening(self, ops: Sequence[Op], housed: Sequence[Op]) -> bool:
         """Not if it is as it was, nor if one change is true of all of it, unless it is new."""
@@ -53,9 +50,8 @@ class Marking:
                     )
 
     def _marked(self, box: Box, ops: Sequence[Op], notes: Sequence[str]) -> Box:
-        kind = (
-            ADDED if all(op.mark == ADDED for op in ops if op.node) and any(op.mark == ADDED for op in ops) else CHANGED
-        )
+        added = [op for op in ops if self.kinds.get(op.index) == ADDED]
+        kind = ADDED if added and all(self.kinds.get(op.index) == ADDED for op in ops if op.node) else CHANGED
         if kind == ADDED and box.shape == Shape.ROUND:
             return box._replace(mark=kind)
         if kind == ADDED:

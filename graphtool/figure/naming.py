@@ -1,12 +1,10 @@
 """Name each part of a figure: by the user's name for it, its class or role, and its number of weights."""
 
-import itertools
 import re
 from collections.abc import Sequence
-from functools import cached_property
 
-from graphtool.anatomy.levels import range_name
-from graphtool.anatomy.pieces import Array, count_of
+from graphtool.anatomy.naming import range_name
+from graphtool.anatomy.pieces import count_of
 from graphtool.anatomy.weights import home_of
 from graphtool.dialects.facts import Kind
 from graphtool.dialects.ops import short_name
@@ -42,7 +40,11 @@ class Namer:
         if role is None:
             what = class_name or (part.role.name if part.role else self._contents(part))
             return Wording(
-                _path(part.above, name) or what, "", "" if what == name or not name else what, weights, BLOCK_KIND
+                self._titled(part, name, part.above) or what,
+                "",
+                "" if what == name or not name else what,
+                weights,
+                BLOCK_KIND,
             )
         is_library = part.layer is not None and part.layer.form == LayerForm.LIBRARY
         # A class says more than ops can, but for a product's sizes.
@@ -62,39 +64,52 @@ class Namer:
         if not class_name and (not role.is_known or (part.layer and not self._stream.pieces)):
             what = count(sum(op.count for op in self._stream.with_housed(part.ops)), "op")
         kind = Kind.OTHER if self._stream.is_solver and not part.contractions else role.kind
-        return Wording(_path(part.above, name), "", "" if name.startswith(what) else what, weights, kind)
+        return Wording(self._titled(part, name, part.above), "", "" if name.startswith(what) else what, weights, kind)
 
     def _name(self, part: Part) -> str:
         """The user's own. A bare layer that has none is called as its weights are."""
         role = self._arrangement.role(part) if part.contractions <= 1 else None
         is_bare = role is not None and role.name in (roles.LINEAR, roles.CONV, roles.EMBEDDING, roles.BIAS)
-        if is_bare and not (part.layer and part.layer.is_named) and (part.layer or not part.title):
-            largest = max(self._stream.pieces_in(part.ops), key=lambda piece: piece.size, default=None)
-            home = home_of([largest.array.name]) if largest and largest.array.name else []
-            if len(home) > 1:
-                home = home[1:]  # the argument's name
-            steps = [step for step in home[-2:] if not _ARRAY_NAME.fullmatch(step)]
-            outer = {
-                each.layer.name.rpartition(".")[2]
-                for each in self._stream.levels[part.ops[0]].upwards()
-                if each.layer and each.layer.is_named
-            }
-            if steps and not home[-1].isdecimal() and steps[-1] not in outer:
-                return steps[-1]
+        if is_bare and part.call and not part.call.is_named:
+            last = self._stream.modules.path(part.call).rpartition(".")[2]
+            return last if last and not last.isdecimal() else part.title
+        if is_bare and not part.title and (name := self._name_of_weights(part)):
+            return name
         if index := self._place_in_a_list(part):
             return index
         return part.title
 
-    def _home(self, part: Part) -> list[str]:
-        return home_of(list({piece.array.name: None for piece in self._stream.pieces_in(part.ops) if piece.array.name}))
+    def _name_of_weights(self, part: Part) -> str:
+        largest = max(self._stream.pieces_in(part.ops), key=lambda piece: piece.size, default=None)
+        home = home_of([largest.array.name]) if largest and largest.array.name else []
+        if len(home) > 1:
+            home = home[1:]  # the argument's name
+        steps = [step for step in home[-2:] if not _ARRAY_NAME.fullmatch(step)]
+        outer = {each.recorded_path[-1] for each in self._stream.calls[part.ops[0]].upwards() if each.is_named}
+        return steps[-1] if steps and not home[-1].isdecimal() and steps[-1] not in outer else ""
 
     def _place_in_a_list(self, part: Part) -> str:
         """`layers.3`, for a function whose weights are that item."""
-        if part.layer is None or part.layer.is_named or self._arrangement.role(part):
+        if part.call is None or part.call.is_named or self._arrangement.role(part):
             return ""
-        home = self._home(part)
-        is_item = len(home) > 1 and home[-1].isdecimal() and not home[-2].isdecimal()
-        return ".".join(home[-2:]) if is_item and self._has_all_of(part, home) else ""
+        modules = self._stream.modules
+        holder, index = [modules.argument(part.call), *modules.path(part.call).split(".")][-2:]
+        return f"{holder}.{index}" if index.isdecimal() and holder and not holder.isdecimal() else ""
+
+    def _titled(self, part: Part, name: str, above: Sequence[str]) -> str:
+        """With the names of the calls that the part was lifted out of, as far as they fit. A module's are its path."""
+        steps = [step for each in above if each for step in each.split(".")]
+        if not (name and steps):
+            return name
+        own, path = self._name(part), self._stream.modules.path(part.call) if part.call else ""
+        if part.layer and own != part.layer.kind:
+            holders = path.removesuffix(own).split(".")[:-1] if f".{path}".endswith(f".{own}") else []
+            # A wrapper that only calls one module is among the holders, and was never a box.
+            starts = [at for at in range(len(holders) - len(steps) + 1) if holders[at] == steps[0]]
+            steps = holders[starts[-1] if starts else -len(steps) :]
+        while len(steps) > 1 and len(".".join([*steps, name])) > MAX_TITLE - 4:
+            steps.pop(0)
+        return ".".join([*steps, name])
 
     def _class(self, part: Part) -> str:
         if part.layer:
@@ -102,14 +117,6 @@ class Namer:
         if part.kind == Form.CALL and len(part.parts) == 1 and isinstance(only := part.parts[0], Part):
             return self._class(only)
         return ""
-
-    def _has_all_of(self, part: Part, home: list[str]) -> bool:
-        own = {piece.array for piece in self._stream.pieces_in(part.ops)}
-        return all(array in own for array, path in self._paths.items() if path[: len(home)] == home)
-
-    @cached_property
-    def _paths(self) -> dict[Array, list[str]]:
-        return {array: home_of([array.name]) for array in self._stream.weights.all_arrays}
 
     def _contents(self, part: Part) -> str:
         """For a part with no class, where what it holds says what it is."""
@@ -147,7 +154,7 @@ class Namer:
             )
         of_one, of_all = (count_of(self._stream.pieces_in(ops), loops) for ops in (part.drawn_ops, part.ops))
         weights = self._weights(part, loops, "shared" if of_one == of_all else "in the first" if part.note else "each")
-        path = _path(part.above or units[0][0].above, title)
+        path = self._titled(units[0][main], title, part.above or units[0][0].above)
         return Wording(path, f"×{len(units)}", what, weights, role.kind if role else BLOCK_KIND)
 
     def _have_one_role(self, units: Sequence[Sequence[Part]]) -> bool:
@@ -160,7 +167,7 @@ class Namer:
         return is_layers and digits.sub("", part.title) == digits.sub("", other.title)
 
     def _name_of_layers(self, loop: Part) -> str:
-        home = self._home(loop)
+        home = home_of([piece.array.name for piece in self._stream.pieces_in(loop.ops) if piece.array.name])
         return home[-1] if len(home) > 1 and not _ARRAY_NAME.fullmatch(home[-1]) else self._contents(loop)
 
     def _of_control(self, part: Part, loops: Sequence[Node]) -> Wording:
@@ -178,7 +185,9 @@ class Namer:
             main = cell_of(part) or (calls[0] if len(calls) == 1 else None)
             layer = self.wording(main, one_trip) if main else Wording(told or self._name_of_layers(part))
             each = self._weights(part, one_trip, "each")
-            return Wording(_path(part.above, layer.title), times, layer.what or "in a loop", each, kind)
+            return Wording(
+                self._titled(main or part, layer.title, part.above), times, layer.what or "in a loop", each, kind
+            )
         if cell := cell_of(part):
             shared = self._weights(part, loops, "shared")
             return self.wording(cell, loops)._replace(times=times, what="in a loop", weights=shared)
@@ -197,14 +206,3 @@ def _given_role(item: Item) -> str:
 
 def _is_same(name: str, role: str) -> bool:
     return re.sub(r"[\W_]", "", name.lower()) == re.sub(r"[\W_]", "", role.lower())
-
-
-def _path(outer: Sequence[str], name: str) -> str:
-    """The outermost and the innermost names say most."""
-    if not name:
-        return ""
-    above = [each for each in outer if each]
-    above = [each for each, below in itertools.pairwise([*above, name]) if not below.startswith(f"{each}.")]
-    while len(above) > 1 and len(".".join([*above, name])) > MAX_TITLE - 4:
-        above.pop()
-    return ".".join([*above, name])

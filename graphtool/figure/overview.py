@@ -14,12 +14,13 @@ from graphtool.figure.wording import faint, strong
 from graphtool.view.groups import Item, ops_of
 from graphtool.view.model import Box, Shape
 from graphtool.view.roles import GRADIENT
+from graphtool.view.sketch import DrawnOp
 
 _MOST_RESULTS, _MOST_NAMES = 3, 2
 
 
 def with_results_bundled(items: list[Item], stream: Stream) -> list[Item]:
-    outputs = [item for item in items if isinstance(item, Op) and item.kind == OUTPUT]
+    outputs = [item for item in items if isinstance(item, DrawnOp) and item.kind == OUTPUT]
     if len(outputs) <= _MOST_RESULTS:
         return items
     *others, kept = outputs
@@ -37,7 +38,7 @@ def note_side_inputs(overview: PanelDrawing) -> list[str]:
         sides = [use.value for op in ops_of(item) for use in op.uses if type(use.value) is Weight]
         inputs = set[Op]().union(*(side.inputs for side in sides))
         if isinstance(item, Part):
-            inputs.difference_update(item.sources_outside)
+            inputs.difference_update(each.original for each in item.sources_outside)
         for each in inputs:
             readers.setdefault(each, []).append(name)
     notes: dict[str, list[str]] = {}

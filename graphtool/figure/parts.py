@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 
-from graphtool.anatomy.levels import Level
+from graphtool.anatomy.module_calls import ModuleCall
 from graphtool.ir import Node
 from graphtool.view.groups import Group, Item, in_order, producers
 from graphtool.view.roles import Role
@@ -35,13 +35,16 @@ class Part(Group):
     ) -> None:
         super().__init__(form, name, members, split)
         self.role = role
-        self.control: Node | None = None
         self.is_side_by_side = False
         """For a repeat whose instances do not read each other."""
-        self.place: tuple[Level, tuple[str, ...]] | None = None
-        """The level and the scope that it stands for."""
+        self.place: tuple[ModuleCall, tuple[str, ...]] | None = None
+        """The call and the scope that it stands for."""
         self.above: tuple[str, ...] = ()
         """The names of the calls that it has been lifted out of."""
+
+    @property
+    def control(self) -> Node | None:
+        return self.call.control if self.call else None
 
 
 def has_form(item: Item, *forms: Form) -> bool:

@@ -7,7 +7,7 @@ What fans out from one value and joins again is kept whole, and neighbours then 
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from graphtool.anatomy.flow import PORT, Op, Wire
+from graphtool.anatomy.flow import PORT, Wire
 from graphtool.dialects.facts import Kind
 from graphtool.figure.parts import Form, Part
 from graphtool.figure.stream import Stream
@@ -15,6 +15,7 @@ from graphtool.ir import Literal
 from graphtool.ir.types import dimensions_of, size_of
 from graphtool.view import roles, scalars
 from graphtool.view.roles import Role, name_of, role_of
+from graphtool.view.sketch import DrawnOp, source_of
 
 _WEIGHTED = (roles.LINEAR, roles.CONV, roles.EMBEDDING)
 _AFFINE = (roles.BIAS, roles.GAIN, roles.AFFINE)
@@ -37,12 +38,12 @@ class Steps:
         self._stream, self._users = stream, stream.users
         self._roles: dict[Hashable, Role] = {}
 
-    def role(self, ops: Sequence[Op]) -> Role:
+    def role(self, ops: Sequence[DrawnOp]) -> Role:
         """Equal layers are worked out once."""
         places = {op: place for place, op in enumerate(ops)}
-        outside: dict[Op, int] = {}
+        outside: dict[DrawnOp, int] = {}
 
-        def place_of(source: Op) -> int:
+        def place_of(source: DrawnOp) -> int:
             return places[source] if source in places else -1 - outside.setdefault(source, len(outside))
 
         key = tuple([(op.shape, *map(place_of, op.sources)) for op in ops])
@@ -50,7 +51,7 @@ class Steps:
             self._roles[key] = role_of(ops)
         return self._roles[key]
 
-    def of(self, ops: Sequence[Op]) -> list[Part]:
+    def of(self, ops: Sequence[DrawnOp]) -> list[Part]:
         carries = [op for op in ops if op.kind == PORT and op.label == "carry"]
         segments = [
             each
@@ -58,7 +59,7 @@ class Steps:
             for each in _cut(chunk)
         ]
         segments.sort(key=lambda segment: segment[-1].index)
-        ending_at: dict[Op, list[Op]] = {}
+        ending_at: dict[DrawnOp, list[DrawnOp]] = {}
         for segment in segments:
             while (earlier := self._only_feeder(segment, ending_at)) and self._belong_together(earlier, segment):
                 segment = [*ending_at.pop(earlier[-1]), *segment]
@@ -66,7 +67,7 @@ class Steps:
         steps = [carries, *ending_at.values()] if carries else ending_at.values()
         return [Part(Form.STEP, each, role=self.role(each)) for each in steps]
 
-    def _only_feeder(self, segment: list[Op], ending_at: dict[Op, list[Op]]) -> list[Op] | None:
+    def _only_feeder(self, segment: list[DrawnOp], ending_at: dict[DrawnOp, list[DrawnOp]]) -> list[DrawnOp] | None:
         inside = set(segment)
         sources = {source for op in segment for source in op.sources if source not in inside}
         if len(sources) != 1 or (source := sources.pop()) not in ending_at:
@@ -75,7 +76,7 @@ class Steps:
             return None
         return ending_at[source] if inside.issuperset(self._users[source]) else None
 
-    def _is_per_feature(self, ops: list[Op], earlier: list[Op]) -> bool:
+    def _is_per_feature(self, ops: list[DrawnOp], earlier: list[DrawnOp]) -> bool:
         """A bias or a gain has a value for each feature, or each head's. A table of positions has more."""
         sizes = [piece.size for piece in self._stream.pieces_in(ops)]
         widths = {size for op in (ops[-1], *earlier) for size in dimensions_of(op.type) or ()}
@@ -83,13 +84,13 @@ class Steps:
         made = {piece.size // max(1, each) for piece in self._stream.pieces_in(earlier) for each in taken}
         return widths.union(made).issuperset(sizes)
 
-    def _belong_together(self, earlier: list[Op], later: list[Op]) -> bool:
+    def _belong_together(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
         first, second = self.role(earlier), self.role(later)
         if {first.name, second.name} & {*_WEIGHTED, *_AFFINE}:
             return self._make_one_layer(earlier, later)
         return self._make_one_formula(earlier, later)
 
-    def _make_one_layer(self, earlier: list[Op], later: list[Op]) -> bool:
+    def _make_one_layer(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
         """A product with its bias and its scales, or a norm with its gain."""
         first, second = self.role(earlier), self.role(later)
         if first.name in _WEIGHTED:
@@ -111,7 +112,7 @@ class Steps:
             return first.name in _AFFINE or (second.name != "batch norm" and self._is_per_feature(later, earlier))
         return False
 
-    def _make_one_formula(self, earlier: list[Op], later: list[Op]) -> bool:
+    def _make_one_formula(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
         first, second = self.role(earlier), self.role(later)
         if any(map(_stands_alone, (*earlier, *later))) or first.name in roles.JOINS.values():
             return False
@@ -135,7 +136,7 @@ def _opens(whole: str, first: str) -> bool:
     return first == (roles.CENTRE if whole in roles.NORMS else roles.SHIFT)
 
 
-def _is_formula(op: Op) -> bool:
+def _is_formula(op: DrawnOp) -> bool:
     """Elementwise, with no operands but activations and numbers."""
     fixed = [value for _, value, _ in op.uses if type(value) is not Wire]
     return op.kind == Kind.ELEMENTWISE and all(
@@ -143,7 +144,7 @@ def _is_formula(op: Op) -> bool:
     )
 
 
-def _stands_alone(op: Op) -> bool:
+def _stands_alone(op: DrawnOp) -> bool:
     if op.kind in (Kind.CONTRACTION, PORT, Kind.EFFECT) or name_of(op) in ("top_k", "custom_call"):
         return True
     if op.kind in (Kind.COLLECTIVE, Kind.OTHER):
@@ -151,12 +152,12 @@ def _stands_alone(op: Op) -> bool:
     return any(use.position < 0 for use in op.uses)
 
 
-def _chunks(ops: Sequence[Op]) -> list[list[Op]]:
+def _chunks(ops: Sequence[DrawnOp]) -> list[list[DrawnOp]]:
     """All that light ops make from one value is a chunk. An op that joins two values is one of its own."""
-    roots: dict[Op, Hashable] = {}
-    chunks: dict[Hashable, list[Op]] = {}
+    roots: dict[DrawnOp, Hashable] = {}
+    chunks: dict[Hashable, list[DrawnOp]] = {}
     for op in ops:
-        made_from = {roots.get(each.source) or _value_of(each) for _, each, _ in op.uses if type(each) is Wire}
+        made_from = {roots.get(source_of(each)) or _value_of(each) for _, each, _ in op.uses if type(each) is Wire}
         if len(made_from) == 1 and not _stands_alone(op):
             roots[op] = made_from.pop()
         chunks.setdefault(roots.get(op, op), []).append(op)
@@ -168,7 +169,7 @@ def _value_of(wire: Wire) -> Hashable:
     return wire.source, wire.result if wire.source.kind != Kind.INDEXING else ()
 
 
-def _cut(ops: list[Op]) -> Iterator[list[Op]]:
+def _cut(ops: list[DrawnOp]) -> Iterator[list[DrawnOp]]:
     """Wherever all that follows is made from one op alone, and between what is not connected."""
     for connected in _components(ops):
         places = {op: place for place, op in enumerate(connected)}
@@ -186,10 +187,10 @@ def _cut(ops: list[Op]) -> Iterator[list[Op]]:
             yield from _cut(segment)
 
 
-def _components(ops: list[Op]) -> list[list[Op]]:
+def _components(ops: list[DrawnOp]) -> list[list[DrawnOp]]:
     if len(ops) == 1:
         return [ops]
-    homes: dict[Op, list[Op]] = {}
+    homes: dict[DrawnOp, list[DrawnOp]] = {}
     for op in ops:
         home = homes[op] = [op]
         for source in op.sources:

@@ -1,4 +1,4 @@
-"""Reduce a flow to its stream: the ops that take data through the model, wired straight to each other.
+"""Reduce a graph to its stream: the ops that take data through the model, wired straight to each other.
 
     embed → reshape → dot(·, convert(w)) → where(mask, ·)    becomes    embed → dot(·, w) → where(mask, ·)
 
@@ -6,15 +6,15 @@ Every other op of the forward pass is housed with one of them, so that a box cou
 """
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from graphtool.anatomy import phases
-from graphtool.anatomy.flow import INPUT, MAX_ROUTE, OUTPUT, PORT, Op, Use, Weight, Wire, behind
+from graphtool.anatomy.flow import INPUT, MAX_ROUTE, OUTPUT, PORT, Op, Use, Weight, Wire, behind, users_among
+from graphtool.anatomy.graph import InlinedGraph
 from graphtool.anatomy.inputs import DATA, steps_of
-from graphtool.anatomy.levels import Level, levels_of
+from graphtool.anatomy.module_calls import ModuleCall
 from graphtool.anatomy.phases import BACKWARD, UPDATE, Purpose
 from graphtool.anatomy.pieces import Piece
-from graphtool.anatomy.reading import Anatomy
 from graphtool.dialects.attributes import is_switched_off
 from graphtool.dialects.facts import Kind, Trait
 from graphtool.dialects.ops import common_name, facts_of
@@ -23,20 +23,21 @@ from graphtool.figure.sides import Sides
 from graphtool.ir import STATE, Literal, Module
 from graphtool.ir.types import is_float, size_of
 from graphtool.view.likeness import Numbering, assign_shapes, through
+from graphtool.view.sketch import DrawnOp
 
 _PASSING_PORTS = ("carry", "next carry", "xs", "ys")
 _MAX_INDICES, _MAX_INPUTS = 3, 5
 
 
 class Stream:
-    """Making one rewires the flow's ops."""
-
-    def __init__(self, anatomy: Anatomy, module: Module) -> None:
-        flow, self.weights, self.purpose = anatomy.flow, anatomy.weights, anatomy.purpose
+    def __init__(self, graph: InlinedGraph, marks: Mapping[int, str]) -> None:
+        """`marks` are a diff's, by the index of the op. A layer that has one stays apart from those that do not."""
+        module = graph.start.program.module
+        self.weights, self.purpose, self.modules = graph.weights, graph.purpose, graph.modules
         is_apart = self.purpose in (Purpose.TRAINING, Purpose.GRADIENT)
-        ahead = phases.forward_ops(flow) if is_apart else flow.ops
-        self.backward = [op for op in flow.ops if op.phase == BACKWARD] if is_apart else []
-        self.update = [op for op in flow.ops if op.phase == UPDATE] if is_apart else []
+        ahead = phases.forward_ops(graph) if is_apart else graph.ops
+        self.backward = [op for op in graph.ops if op.phase == BACKWARD] if is_apart else []
+        self.update = [op for op in graph.ops if op.phase == UPDATE] if is_apart else []
         self.data = [op for op, role in self.weights.roles.items() if role == DATA]
         active = self.weights.downstream(self._seeds(ahead))
         outputs = [op for op in ahead if op.kind == OUTPUT]
@@ -45,23 +46,22 @@ class Stream:
         """New weights and state, gradients, and what no activation leads to."""
         ends = [*shown, *(op for op in ahead if op in active and _has_effect(op))]
         primal = phases.primal_ops(ahead, ends) & active
-        self.levels = levels_of([op for op in ahead if op in primal or op.kind == INPUT], self.weights)
         self.is_solver = False
         """Whether a library's loop runs the user's code. `Nesting` finds that out."""
-        self.differentiated = _differentiated(self.levels)
-        self.is_partitioned = _is_partitioned(flow.ops, module)
-        self.housed: dict[Op, list[Op]] = {}
-        self.pieces: dict[Op, list[Piece]] = {}
-        self.handed_on: dict[Op, Wire] = {}
+        self.differentiated = _differentiated(
+            {op: self.modules.call_of[op] for op in ahead if op in primal or op.kind == INPUT}
+        )
+        self.is_partitioned = _is_partitioned(graph.ops, module)
+        self.housed: dict[DrawnOp, list[Op]] = {}
+        self.pieces: dict[DrawnOp, list[Piece]] = {}
+        self.handed_on: dict[DrawnOp, Wire] = {}
         """What a loop's body makes for its next trip."""
         hosts = _hosts([op for op in ahead if op.kind != OUTPUT or op in shown], primal, active)
-        self.ops = self._rewire(ahead, primal, active, hosts)
+        self.ops = self._drawn(*self._rewire(ahead, primal, active, hosts), marks)
         self._bundle_inputs(hosts)
         self._house(ahead, hosts)
-        self.users: dict[Op, list[Op]] = {op: [] for op in self.ops}
-        for op in self.ops:
-            for source in op.sources:
-                self.users[source].append(op)
+        self.calls = {op: self.modules.call_of[op.original] for op in self.ops}
+        self.users = users_among(self.ops)
         assign_shapes(self.ops, module)
 
     def _seeds(self, ops: Sequence[Op]) -> list[Op]:
@@ -79,11 +79,15 @@ class Stream:
             kept = {op.type for op, role in held.items() if role == STATE}
         return {op for op in made if op.type not in kept} or set(made)
 
-    def _rewire(self, ahead: Sequence[Op], primal: set[Op], active: set[Op], hosts: dict[Op, Op]) -> list[Op]:
+    def _rewire(
+        self, ahead: Sequence[Op], primal: set[Op], active: set[Op], hosts: dict[Op, Op]
+    ) -> tuple[dict[Op, list[Use]], list[Wire]]:
+        """What each op that is kept then reads, and the wires to a loop's next trip."""
         sides, number = Sides(self.weights), Numbering()
         readers = _readers(primal)
         passed: dict[Op, Wire] = {}
-        kept: dict[Op, None] = {}
+        kept: dict[Op, list[Use]] = {}
+        handed_on = []
         # XLA copies a cheap op into each fusion that reads it.
         fused: dict[Hashable, Op] = {}
         for op in ahead:
@@ -108,7 +112,7 @@ class Stream:
                 via = through(wire.via, op.node, number) if op.node else wire.via
                 passed[op] = Wire(wire.source, wire.type, wire.result, via, (*wire.route[: MAX_ROUTE - 1], op))
                 if op.label == "next carry":
-                    self.handed_on[wire.source] = wire
+                    handed_on.append(wire)
                 hosts[op] = wire.source
                 continue
             if (
@@ -121,23 +125,29 @@ class Stream:
                 uses += self._indices_of(uses, kept)
             if op.kind == PORT and op.label == "merge":
                 uses += [Use(-1, Wire(selector, "")) for selector in op.region.guards if selector in kept]
-            op.read(uses)
-            op.after, op.next = (), None
+            kept[op] = uses
+        return kept, handed_on
+
+    def _drawn(self, kept: dict[Op, list[Use]], handed_on: list[Wire], marks: Mapping[int, str]) -> list[DrawnOp]:
+        drawn = {op: DrawnOp(op) for op in sorted(kept, key=lambda op: op.index)}
+        for op, own in drawn.items():
+            own.read_through(kept[op], drawn)
+            own.mark = marks.get(op.index, "")
             # Where XLA drew a fusion's borders does not make one layer unlike another.
-            while op.region.kind == "fusion" and op.region.parent:
-                op.region = op.region.parent
-            kept[op] = None
-        return sorted(kept, key=lambda op: op.index)
+            while own.region.kind == "fusion" and own.region.parent:
+                own.region = own.region.parent
+        self.handed_on = {drawn[wire.source]: wire._replace(source=drawn[wire.source]) for wire in handed_on}
+        return list(drawn.values())
 
     def _what_it_computes(self, op: Op, uses: Sequence[Use]) -> Hashable:
         read = [value[:4] if type(value) is Wire else value[:2] for _, value, _ in uses]
-        return op.label, op.note, op.type, op.instance.node.attributes, self.levels[op], *read
+        return op.label, op.note, op.type, op.instance.node.attributes, self.modules.call_of[op], *read
 
-    def _indices_of(self, uses: Sequence[Use], kept: dict[Op, None]) -> list[Use]:
+    def _indices_of(self, uses: Sequence[Use], kept: dict[Op, list[Use]]) -> list[Use]:
         """A stream that starts at a table is drawn from the tokens that index it."""
         inputs = {each for _, value, _ in uses if type(value) is Weight for each in value.inputs}
         chosen = sorted(inputs, key=lambda op: op.index)[:_MAX_INDICES]
-        kept |= dict.fromkeys(chosen)
+        kept |= {op: [] for op in chosen}
         return [Use(-1, Wire(op, op.type)) for op in chosen]
 
     def _bundle_inputs(self, hosts: dict[Op, Op]) -> None:
@@ -147,10 +157,10 @@ class Stream:
             return
         names = {op: steps_of(op.label)[0] for op in inputs}
         are_few = len(set(names.values())) <= _MAX_INPUTS
-        bundles: dict[str, list[Op]] = {}
+        bundles: dict[str, list[DrawnOp]] = {}
         for op in inputs:
             bundles.setdefault(names[op] if are_few else "inputs", []).append(op)
-        places = {
+        places: dict[Op, tuple[Op, int]] = {
             op: (bundle[0], number)
             for bundle in bundles.values()
             if len(bundle) > 1
@@ -162,15 +172,15 @@ class Stream:
         for name, (first, *others) in bundles.items():
             if others:
                 first.label, first.type = name, count(len(others) + 1, "array")
-                hosts |= dict.fromkeys(others, first)
+                hosts |= {each.original: first.original for each in others}
         self.ops = [op for op in self.ops if op not in places or not places[op][1]]
 
     def _house(self, ahead: Sequence[Op], hosts: dict[Op, Op]) -> None:
-        drawn = set(self.ops)
+        drawn = {op.original: op for op in self.ops}
         first = next((op for op in self.ops if op.kind != INPUT), None)
         others = set(self.other_results)
         pieces = self.weights.pieces
-        self.pieces = {op: list(pieces[op]) for op in self.ops if op in pieces}
+        self.pieces = {own: list(pieces[op]) for op, own in drawn.items() if op in pieces}
         for op in ahead:
             if op in drawn or op in others:
                 continue
@@ -179,23 +189,23 @@ class Stream:
                 host = hosts.get(host)
             if host is None and self.update:
                 self.update.append(op)
-            elif host := (host if host and host.kind != INPUT else first):
-                self.housed.setdefault(host, []).append(op)
+            elif own := (drawn[host] if host and host.kind != INPUT else first):
+                self.housed.setdefault(own, []).append(op)
                 if op in pieces and not _is_barrier(op) and (_transforms(op) or op in self.weights.from_data):
-                    self.pieces.setdefault(host, []).extend(pieces[op])
+                    self.pieces.setdefault(own, []).extend(pieces[op])
 
-    def with_housed(self, ops: Iterable[Op]) -> list[Op]:
+    def with_housed(self, ops: Iterable[DrawnOp]) -> list[Op]:
         return [each for op in ops for each in (op, *self.housed.get(op, ()))]
 
-    def pieces_in(self, ops: Iterable[Op]) -> list[Piece]:
+    def pieces_in(self, ops: Iterable[DrawnOp]) -> list[Piece]:
         return [piece for op in ops for piece in self.pieces.get(op, ())]
 
 
-def _differentiated(levels: dict[Op, Level]) -> set[Level]:
+def _differentiated(calls: dict[Op, ModuleCall]) -> set[ModuleCall]:
     """The calls that lie wholly under a derivative. A loop that takes gradients is no such call."""
-    plain = {level for op, level in levels.items() if not op.phase}
-    around = {each for level in plain for each in level.upwards()}
-    return {each for level in set(levels.values()) for each in level.upwards()} - around
+    plain = {call for op, call in calls.items() if not op.phase}
+    around = {each for call in plain for each in call.upwards()}
+    return {each for call in set(calls.values()) for each in call.upwards()} - around
 
 
 def _is_partitioned(ops: Sequence[Op], module: Module) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from graphtool.analysis.invocations import Instance
 from graphtool.analysis.liveness import Usage
 from graphtool.analysis.overlay import Member, Overlay
-from graphtool.analysis.program import Instance
 from graphtool.ir import Node, lookup
 
 if TYPE_CHECKING:

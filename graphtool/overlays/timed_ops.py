@@ -10,7 +10,8 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 from graphtool.analysis.calling import runs_of
-from graphtool.analysis.program import Instance, Program
+from graphtool.analysis.invocations import Instance
+from graphtool.analysis.program import Program
 from graphtool.dialects.facts import Cost, Trait
 from graphtool.dialects.ops import facts_of
 from graphtool.ir.calls import call_counts

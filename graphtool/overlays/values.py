@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.liveness import Usage
 from graphtool.analysis.overlay import Member, Overlay, Shade
-from graphtool.analysis.program import Instance, Invocation
 from graphtool.ir import Node
 from graphtool.ir.report import F16_MAX, Observed, Range
 

@@ -8,7 +8,8 @@ import re
 from typing import NamedTuple
 
 from graphtool.analysis.calling import Linkage, is_conditional, linkage_of
-from graphtool.analysis.program import Invocation, Program
+from graphtool.analysis.invocations import Invocation
+from graphtool.analysis.program import Program
 from graphtool.dialects.attributes import comparison_direction, known_trip_count
 from graphtool.dialects.facts import Trait
 from graphtool.dialects.ops import common_name, constant_value, facts_named, tuple_index

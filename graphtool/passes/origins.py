@@ -40,7 +40,10 @@ def relate_origins(module: Module) -> Module:
 
 
 def _with_gaps_filled(computation: Computation) -> list[Origin]:
-    """Lowering records nothing for hoisted constants and the like, so they go with their first user."""
+    """Lowering records nothing for a hoisted constant, a reshape or an old dump's call, which go with their first user.
+
+    An op that computes may have come from anywhere. The tree of modules places those, as far as it can.
+    """
     origins = [node.origin for node in computation.nodes]
     if all(origin is NO_ORIGIN for origin in origins):
         return origins
@@ -48,10 +51,12 @@ def _with_gaps_filled(computation: Computation) -> list[Origin]:
     for position, node in reversed(list(enumerate(computation.nodes))):
         own = node.origin
         is_blank = own is NO_ORIGIN or not (own.stack or own.scope or constant_value(node) is None)
-        if is_blank and node.results and (user := first_user.get(node.results[0].name, NO_ORIGIN)) is not NO_ORIGIN:
-            # An op that computes may have come from any line.
-            stack = user.stack if kind_of(node) in (Kind.CONSTANT, Kind.LAYOUT) else ()
-            origins[position] = Origin(user.scope, user.phase, stack, (), own.metadata, user.layers)
+        user = first_user.get(node.results[0].name, NO_ORIGIN) if node.results else NO_ORIGIN
+        if is_blank and user is not NO_ORIGIN:
+            if kind_of(node) in (Kind.CONSTANT, Kind.LAYOUT):
+                origins[position] = Origin(user.scope, user.phase, user.stack, (), own.metadata, user.layers)
+            elif node.calls and node.calls[0].role == "call":
+                origins[position] = Origin(user.scope, user.phase, (), (), own.metadata, user.layers)
         for operand in node.operands:
             first_user[operand] = origins[position]
     return origins

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from graphtool.analysis.donation import donated_inputs
 from graphtool.anatomy.inputs import steps_of
-from graphtool.anatomy.levels import shown_name
+from graphtool.anatomy.module_calls import attribute_name
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED
 from graphtool.compare.flat.ends import are_in_place
 from graphtool.compare.flat.outline import Step
@@ -25,7 +25,7 @@ def rename_event(outlines: Outlines, is_alone: bool) -> Event | None:
     explained = set()
     for unit in outlines.old.units.root.walk():
         if other := unit.partner:
-            names = shown_name(unit.layer), shown_name(other.layer)
+            names = attribute_name(unit.layer), attribute_name(other.layer)
             if names[0] != names[1]:
                 explained.update(unit.weights)
             if not all(names):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 
 from graphtool.anatomy.flow import OUTPUT, result_text
-from graphtool.anatomy.levels import shown_name
+from graphtool.anatomy.module_calls import attribute_name
 from graphtool.compare.changes import REWIRED
 from graphtool.compare.flat.outline import Step
 from graphtool.compare.flat.units import Unit
@@ -65,7 +65,7 @@ def _call_within(scope: Unit, step: Step) -> Unit | None:
 def name_within(scope: Unit, step: Step) -> str:
     """The call, the routine or the op that the step is to the code of `scope`."""
     call = _call_within(scope, step)
-    return shown_name(call.layer) if call else step.routine or step.name
+    return attribute_name(call.layer) if call else step.routine or step.name
 
 
 def _rewired(step: Step, moves: Sequence[Move]) -> Event:

@@ -36,7 +36,7 @@ def remaining_changes(comparison: Comparison, outlines: Outlines, told: Told) ->
     with_steps = {id(step.op.node) for side in outlines[:2] for step in side.steps}
 
     # A reducer, or a call that there was no room to inline, has no steps. If its op came or went, so did it.
-    flow = outlines.new.anatomy.flow
+    flow = outlines.new.graph
     stepped = {op.instance.invocation.computation.name for op in flow.ops}
     stepped |= {each.invocation.computation.name for op in flow.ops for each in op.folded}
     stepped |= {call.computation for step in outlines.new.steps if not step.partner for call in step.op.closed}

@@ -126,7 +126,7 @@ class Retyping:
         """An optimiser's state goes without saying."""
         new = self._new
         read = [step for step in group if any(user.stage == Stage.OWN for user in step.users)] or group
-        names = {step.name for step in read if step.op in new.anatomy.weights.arrays}
+        names = {step.name for step in read if step.op in new.graph.weights.arrays}
         owners = {
             unit: None for unit in new.units.root.walk() if not (unit.is_function or names.isdisjoint(unit.weights))
         }

@@ -58,7 +58,7 @@ def _shown(event: Event, new: Outline) -> list[Step]:
             each if each.is_new else each.partner for each in (*event.steps, *own) if not each.is_end or each.partner
         )
         return [each for each in found if each]
-    weights = new.anatomy.weights
+    weights = new.graph.weights
     inputs = [each for each in event.followers if each.op.kind == INPUT and each.is_new]
 
     def onwards(step: Step) -> list[Step]:
@@ -78,6 +78,6 @@ def _removal(event: Event, note: str, new: Outline) -> list[Removal]:
     readers.sort(key=lambda each: each.stage != event.steps[0].stage)
     if event.steps[0].stage != Stage.OWN:
         sources = readers = readers or sources
-    sources.sort(key=lambda each: each.op not in new.anatomy.weights.from_data)
+    sources.sort(key=lambda each: each.op not in new.graph.weights.from_data)
     ends = [*sources[:1], *readers[:1]]
     return [Removal(ends[0].op.index, ends[-1].op.index, note)] if ends else []

@@ -68,7 +68,7 @@ class Structure:
         for kind, side in zip((REMOVED, ADDED), self._sides, strict=True):
             for step in side.inputs:
                 readers = [each for each in step.users if each.stage == Stage.OWN]
-                is_weight = step.op in side.anatomy.weights.arrays
+                is_weight = step.op in side.graph.weights.arrays
                 if is_weight and not step.partner and readers and all(each.partner for each in readers):
                     weights = size_of(step.op.type) * (1 if step.is_new else -1)
                     events.append(
@@ -153,12 +153,12 @@ class Structure:
         return list(filter(self._has_data, atoms)) or atoms
 
     def _has_data(self, atom: _Atom) -> bool:
-        from_data = self._sides[atom.steps[0].is_new].anatomy.weights.from_data
+        from_data = self._sides[atom.steps[0].is_new].graph.weights.from_data
         return any(step.op in from_data for step in atom.steps)
 
     def _weights_of(self, steps: Iterable[Step]) -> list[Step]:
         inputs = {each: None for step in steps for each in step.sources if each.op.kind == INPUT and not each.partner}
-        return [each for each in inputs if each.op in self._sides[each.is_new].anatomy.weights.arrays]
+        return [each for each in inputs if each.op in self._sides[each.is_new].graph.weights.arrays]
 
 
 def _loose(step: Step) -> _Atom:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from graphtool.analysis.calling import is_conditional, is_fusion, is_loop
-from graphtool.analysis.program import Instance, Invocation
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.compare.changes import ADDED, REMOVED
 from graphtool.compare.flat.outline import Outline, Stage, Step
 from graphtool.compare.flat.pairing import Outlines
@@ -95,7 +95,7 @@ def _events(kind: str, side: Outline, around: _Surroundings) -> Iterator[Event]:
 
 def _kept(side: Outline) -> list[Step]:
     """A step that no data flows through may be moved out of its wrapper."""
-    from_data = side.anatomy.weights.from_data
+    from_data = side.graph.weights.from_data
     kept = [
         each
         for each in side.steps

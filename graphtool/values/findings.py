@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from graphtool.analysis.program import Invocation, Program
+from graphtool.analysis.invocations import Invocation
+from graphtool.analysis.program import Program
 from graphtool.anatomy.phases import BACKWARD, FORWARD
-from graphtool.anatomy.whereabouts import Whereabouts
 from graphtool.ir import Frame
 from graphtool.ir.report import Observations, Observed, Range
 from graphtool.overlays.values import call_path
@@ -28,12 +28,12 @@ _MAX_FOLLOWED = 4096
 
 class Spots:
     def __init__(self, program: Program) -> None:
-        self._whereabouts = program.overlay(Whereabouts)
+        self._program = program
         self.of = cache(self._of)
 
     def _of(self, step: Step) -> Spot:
         instance = step.instance
-        op, stack = self._whereabouts.op(instance), instance.stack()
+        op, stack = self._program.graph.op(instance), instance.stack()
         nodes = [instance.node, *(each.node for each in instance.invocation.callers())]
         is_backward = any(node.origin.phase == BACKWARD for node in nodes)
         # Only as far as the user's line: further out, the names are those of what called it.
@@ -45,7 +45,7 @@ class Spots:
             line_of(step),
             stack[0] if stack and stack[0].library and instance.frames else None,
             next(filter(None, reversed(routines)), ""),
-            self._whereabouts.module(instance),
+            self._program.graph.module_name(instance),
             BACKWARD if is_backward else (op and op.phase) or FORWARD,
         )
 

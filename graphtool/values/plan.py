@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Literal
 
-from graphtool.analysis.program import Instance, Invocation
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.exporters.jax.parameters import is_program
 from graphtool.usercode.shapes import is_wide
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container
 
-from graphtool.anatomy.flow import INPUT, MAX_ROUTE, OUTPUT, Flow, Op, Use, Weight, Wire, result_text
+from graphtool.anatomy.flow import INPUT, MAX_ROUTE, OUTPUT, Op, Use, Weight, Wire, result_text
 from graphtool.anatomy.inputs import DATA, steps_of
 from graphtool.dialects.facts import Kind, Trait
 from graphtool.dialects.ops import common_name, constant_value, facts_named
@@ -13,6 +13,7 @@ from graphtool.ir import STATE, WEIGHT, Literal
 from graphtool.ir.types import element_of
 from graphtool.view.likeness import Numbering, through
 from graphtool.view.roles import KEPT, LEARNT
+from graphtool.view.sketch import DrawnOp, Sketch
 
 MAX_INPUT_BOXES = 8
 MAX_OUTPUT_BOXES = 6
@@ -25,8 +26,8 @@ _TRAITS = {WEIGHT: frozenset({LEARNT}), STATE: frozenset({KEPT}), DATA: frozense
 _Value = Wire | Literal | Weight
 
 
-def absorb_constants(flow: Flow) -> None:
-    def literal(op: Op) -> _Value | None:
+def absorb_constants(sketch: Sketch) -> None:
+    def literal(op: DrawnOp) -> _Value | None:
         if op.node is None or op.type.startswith("("):
             return None
         if op.kind == Kind.CONSTANT:
@@ -40,13 +41,13 @@ def absorb_constants(flow: Flow) -> None:
             Literal(op.type, scalar.value) if keeps_value and element_of(scalar.type) == element_of(op.type) else None
         )
 
-    _absorb(flow, {Kind.CONSTANT, Kind.LAYOUT}, literal)
+    _absorb(sketch, {Kind.CONSTANT, Kind.LAYOUT}, literal)
 
 
-def absorb_layout(flow: Flow) -> None:
+def absorb_layout(sketch: Sketch) -> None:
     number = Numbering()
 
-    def operand(op: Op) -> _Value | None:
+    def operand(op: DrawnOp) -> _Value | None:
         if len(op.uses) != 1:
             return None
         value = op.uses[0].value
@@ -58,24 +59,28 @@ def absorb_layout(flow: Flow) -> None:
         value = value._replace(type=op.type, via=through(value.via, op.node, number))
         return value._replace(route=(*value.route[: MAX_ROUTE - 1], op)) if isinstance(value, Wire) else value
 
-    _absorb(flow, {Kind.LAYOUT}, operand)
+    _absorb(sketch, {Kind.LAYOUT}, operand)
 
 
-def absorb_weights(flow: Flow, roles: Mapping[Op, str]) -> None:
+def absorb_weights(sketch: Sketch) -> None:
     """Of many inputs, only the data keeps its boxes."""
-    inputs = [op for op in flow.ops if op.kind == INPUT]
+    inputs = [op for op in sketch.ops if op.kind == INPUT]
     if len(inputs) <= MAX_INPUT_BOXES:
         return
+    roles = {op: sketch.graph.weights.roles[op.original] for op in inputs}
     data = [op for op in inputs if roles[op] == DATA]
     weights = set(inputs) - set(_most_telling(data))
-    _absorb(flow, {INPUT}, lambda op: Weight(op.label, op.type, traits=_TRAITS[roles[op]]) if op in weights else None)
-    _bundle(flow, [op for op in flow.ops if op in weights and not op.mark], lambda _: "unused inputs")
+    _absorb(sketch, {INPUT}, lambda op: Weight(op.label, op.type, traits=_TRAITS[roles[op]]) if op in weights else None)
+    _bundle(sketch, [op for op in sketch.ops if op in weights and not op.mark], lambda _: "unused inputs")
 
 
-def bundle_ports(flow: Flow) -> None:
+def bundle_ports(sketch: Sketch) -> None:
     """A long row of ports becomes one, whose results are numbered."""
-    places: dict[Op, tuple[Op, int]] = {}
-    for ports in (row for row in flow.port_rows if len(row) > _MAX_PORTS):
+    places: dict[Op, tuple[DrawnOp, int]] = {}
+    for row in sketch.graph.port_rows:
+        if len(row) <= _MAX_PORTS:
+            continue
+        ports = [sketch.drawn[each] for each in row]
         kept = ports[0]
         kept.read([use for port in ports for use in port.uses])
         kept.is_dead = all(port.is_dead for port in ports)
@@ -93,27 +98,27 @@ def bundle_ports(flow: Flow) -> None:
         return Wire(bundle, value.type, (number, *value.result))
 
     gone = {port for port, (_, number) in places.items() if number}
-    for op in flow.ops:
+    for op in sketch.ops:
         if not places.keys().isdisjoint(op.sources):
             op.read([use._replace(value=rewired(use.value)) for use in op.uses])
         if op.after:
             op.after = [earlier for earlier in op.after if earlier not in gone]
-    flow.keep([op for op in flow.ops if op not in gone])
+    sketch.keep([op for op in sketch.ops if op not in gone])
 
 
-def bundle_outputs(flow: Flow) -> None:
+def bundle_outputs(sketch: Sketch) -> None:
     """Results share boxes by the longest start of their paths that leaves few enough."""
-    outputs = [op for op in flow.ops if op.kind == OUTPUT]
+    outputs = [op for op in sketch.ops if op.kind == OUTPUT]
     if len(outputs) > MAX_OUTPUT_BOXES:
         steps = {op: _STEP.findall(op.label) for op in outputs}
         depth = 1
         while len({tuple(each[: depth + 1]) for each in steps.values()}) <= MAX_OUTPUT_BOXES and depth < 9:
             depth += 1
-        _bundle(flow, outputs, lambda op: "".join(steps[op][:depth]))
+        _bundle(sketch, outputs, lambda op: "".join(steps[op][:depth]))
 
 
-def _bundle(flow: Flow, ops: list[Op], name_of: Callable[[Op], str]) -> None:
-    bundles: dict[str, list[Op]] = {}
+def _bundle(sketch: Sketch, ops: list[DrawnOp], name_of: Callable[[DrawnOp], str]) -> None:
+    bundles: dict[str, list[DrawnOp]] = {}
     for op in ops:
         bundles.setdefault(name_of(op), []).append(op)
     gone = set()
@@ -123,14 +128,14 @@ def _bundle(flow: Flow, ops: list[Op], name_of: Callable[[Op], str]) -> None:
             kept.fold_in([each for op in others for each in op.folded], sum(op.count for op in others))
             kept.label, kept.type = name, count(len(others) + 1, "array")
             gone.update(others)
-    flow.keep([op for op in flow.ops if op not in gone])
+    sketch.keep([op for op in sketch.ops if op not in gone])
 
 
-def _absorb(flow: Flow, kinds: Container[str], stand_in: Callable[[Op], _Value | None]) -> None:
+def _absorb(sketch: Sketch, kinds: Container[str], stand_in: Callable[[DrawnOp], _Value | None]) -> None:
     """Replace each op that has a stand-in and a user, and count it in its first user."""
     values: dict[Op, _Value] = {}
-    housed: set[Op] = set()
-    for op in flow.ops:
+    housed: set[DrawnOp] = set()
+    for op in sketch.ops:
         if not values.keys().isdisjoint(op.sources):
             for source in op.sources:
                 if source in values and source not in housed:
@@ -148,11 +153,11 @@ def _absorb(flow: Flow, kinds: Container[str], stand_in: Callable[[Op], _Value |
             )
         if op.kind in kinds and not op.after and not op.mark and (value := stand_in(op)) is not None:
             values[op] = value
-    kept = [op for op in flow.ops if op not in housed]
+    kept = [op for op in sketch.ops if op not in housed]
     for op in kept:
         if op.after:
             op.after = [earlier for earlier in op.after if earlier not in housed]
-    flow.keep(kept)
+    sketch.keep(kept)
 
 
 def _part_of(whole: _Value, read: Wire) -> _Value:
@@ -164,7 +169,7 @@ def _part_of(whole: _Value, read: Wire) -> _Value:
     return Wire(whole.source, read.type, whole.result + read.result, whole.via)
 
 
-def _most_telling(data: list[Op]) -> list[Op]:
+def _most_telling(data: list[DrawnOp]) -> list[DrawnOp]:
     """Where there are too many, those that are a whole argument or nearly, or else the first."""
     if len(data) <= MAX_INPUT_BOXES:
         return data

@@ -1,7 +1,7 @@
 """The whole tree of groups, for a viewer that opens and closes them itself.
 
-Its upper levels are the figure's, where there is one. The figure was made from a flow of its own, so its ops are found
-again here by their index. Below its smallest boxes, and without a figure, the groups are those of a picture in place.
+Its upper levels are the figure's, where there is one. Below its smallest boxes, and without a figure, the groups are
+those of a picture in place. Each of the two folds ops in its own way, and they are matched by their index in the graph.
 """
 
 import heapq
@@ -9,7 +9,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from graphtool.analysis.program import Instance, Invocation, Program
+from graphtool.analysis.invocations import Instance, Invocation
+from graphtool.analysis.program import Program
 from graphtool.anatomy.flow import Op
 from graphtool.anatomy.phases import BACKWARD, FORWARD
 from graphtool.overlays.changes import REMOVED
@@ -18,6 +19,8 @@ from graphtool.view import outline
 from graphtool.view.build import prepare
 from graphtool.view.groups import Group, Item, in_order
 from graphtool.view.model import Box, Edge, ViewOptions
+from graphtool.view.selection import NamedBoxes
+from graphtool.view.sketch import DrawnOp
 
 _MAX_PARTS = 50
 _MAX_INSTANCES = 16
@@ -49,9 +52,11 @@ class Tree(NamedTuple):
     """The overview's, with their labels. Empty without a figure."""
 
 
-def build_tree(program: Program, options: ViewOptions, overview: Overview | None = None) -> Tree | None:
+def build_tree(
+    program: Program, options: ViewOptions, overview: Overview | None = None, boxes_of_figure: NamedBoxes = tuple
+) -> Tree | None:
     """None for a computation with nothing in it."""
-    _, start, root, *_ = prepare(program, options, options.limit)
+    _, start, root, *_ = prepare(program, options, options.limit, boxes_of_figure)
     if root is None:
         return None
     grafting = _Grafting(root, overview) if overview else None
@@ -85,15 +90,15 @@ class _Grafting:
         is_the_figures = len(self._items) == len(self.root.members)
         self.edges = [(source, target, label) for source, target, label in ends if source and target and is_the_figures]
 
-    def _grafted(self, sections: Sequence[Section], ops: Sequence[Op], depth: int) -> list[Item]:
-        held: dict[int | None, list[Op]] = {}
+    def _grafted(self, sections: Sequence[Section], ops: Sequence[DrawnOp], depth: int) -> list[Item]:
+        held: dict[int | None, list[DrawnOp]] = {}
         for op in ops:
             home = self._homes.get(op, ())
             held.setdefault(home[depth] if depth < len(home) else None, []).append(op)
         items = [self._item(each, held[at], depth) for at, each in enumerate(sections) if at in held]
         return items + self._as_in_place(held.get(None, []), 0)
 
-    def _item(self, section: Section, ops: list[Op], depth: int) -> Item:
+    def _item(self, section: Section, ops: list[DrawnOp], depth: int) -> Item:
         item: Item = ops[0]
         if len(ops) > 1 or ops[0].node:
             title = "".join(span.text for span in section.box.lines[0])
@@ -106,34 +111,34 @@ class _Grafting:
             self._items[section.box.id] = item
         return item
 
-    def _as_in_place(self, ops: Sequence[Op], depth: int) -> list[Item]:
+    def _as_in_place(self, ops: Sequence[DrawnOp], depth: int) -> list[Item]:
         """A group that holds them all would only be a frame, and so would one round a single op."""
-        held: dict[Item, list[Op]] = {}
+        held: dict[Item, list[DrawnOp]] = {}
         for op in ops:
             holders = self._holders[op]
             held.setdefault(holders[depth] if depth < len(holders) else op, []).append(op)
         items: list[Item] = []
         for holder, own in held.items():
-            if isinstance(holder, Op) or len(own) == 1:
+            if isinstance(holder, DrawnOp) or len(own) == 1:
                 items += own
             elif len(held) == 1:
                 items += self._as_in_place(own, depth + 1)
             else:
                 group = Group(holder.kind, holder.title, self._as_in_place(own, depth + 1), note=holder.note)
-                group.origin, group.node, group.layer = holder.origin, holder.node, holder.layer
+                group.origin, group.node, group.call = holder.origin, holder.node, holder.call
                 items.append(group)
         return in_order(items)
 
 
-def _with_holders(group: Group, outer: tuple[Group, ...]) -> Iterator[tuple[Op, tuple[Group, ...]]]:
+def _with_holders(group: Group, outer: tuple[Group, ...]) -> Iterator[tuple[DrawnOp, tuple[Group, ...]]]:
     for part in group.parts:
-        if isinstance(part, Op):
+        if isinstance(part, DrawnOp):
             yield part, outer
         else:
             yield from _with_holders(part, (*outer, part))
 
 
-def _homes(ops: Sequence[Op], sections: Sequence[Section]) -> dict[Op, tuple[int, ...]]:
+def _homes(ops: Sequence[DrawnOp], sections: Sequence[Section]) -> dict[DrawnOp, tuple[int, ...]]:
     """Each op's position among the sections, level by level. One that has no box there goes with a neighbour."""
     by_index: dict[int, tuple[int, ...]] = {}
     by_instance: dict[tuple[Invocation, str], tuple[int, ...]] = {}
@@ -155,13 +160,13 @@ def _homes(ops: Sequence[Op], sections: Sequence[Section]) -> dict[Op, tuple[int
     return homes
 
 
-def _homes_of_removed(ops: Sequence[Op], homes: dict[Op, tuple[int, ...]]) -> dict[Op, tuple[int, ...]]:
+def _homes_of_removed(ops: Sequence[DrawnOp], homes: dict[DrawnOp, tuple[int, ...]]) -> dict[DrawnOp, tuple[int, ...]]:
     """With the op that read it, if that is in its scope. A whole layer lies between those that are left."""
-    before: dict[Op, Op] = {}
+    before: dict[DrawnOp, DrawnOp] = {}
     for op in (each for each in ops if each.mark == REMOVED):
         if kept := next(filter(None, (each if each in homes else before.get(each) for each in op.sources)), None):
             before[op] = kept
-    after: dict[Op, Op] = {}
+    after: dict[DrawnOp, DrawnOp] = {}
     for op in reversed(ops) if before else ():
         for earlier in (*op.sources, *op.after) if op in homes or op in after else ():
             if earlier.mark == REMOVED:
@@ -209,7 +214,7 @@ def _first_outline(root: Group, parts: dict[Group, list[Item]]) -> set[Group]:
             opened.add(group)
             boxes += len(parts[group]) - 1
             for part in parts[group]:
-                if not isinstance(part, Op):
+                if not isinstance(part, DrawnOp):
                     urgency = math.inf if part.kind == FORWARD else len(part.ops)
                     heapq.heappush(queue, (-urgency, part.index, part))
     return opened

@@ -3,10 +3,10 @@
 import itertools
 from typing import NamedTuple
 
+from graphtool.analysis.invocations import Invocation
 from graphtool.analysis.names import Names
-from graphtool.analysis.program import Invocation, Program
-from graphtool.anatomy.flow import Flow, Op, sources_of
-from graphtool.anatomy.reading import read_anatomy
+from graphtool.analysis.program import Program
+from graphtool.anatomy.flow import sources_of, users_among
 from graphtool.errors import GraphtoolError, count
 from graphtool.ir import Module
 from graphtool.overlays import changes
@@ -18,12 +18,14 @@ from graphtool.view.colourings import shading_for
 from graphtool.view.drawing import Drawing
 from graphtool.view.edges import tidy_edges
 from graphtool.view.groups import Group
-from graphtool.view.hierarchy import fill_in_layers, split_region
+from graphtool.view.hierarchy import grouped
 from graphtool.view.labels import unopened_notes
 from graphtool.view.likeness import assign_shapes
 from graphtool.view.model import Box, Emphasis, Span, View, ViewOptions
 from graphtool.view.outline import Outline, open_everything, open_within
+from graphtool.view.selection import NamedBoxes
 from graphtool.view.shading import as_it_is
+from graphtool.view.sketch import DrawnOp, Sketch
 
 
 class Prepared(NamedTuple):
@@ -31,8 +33,8 @@ class Prepared(NamedTuple):
     start: Invocation
     root: Group | None
     """None where there is nothing to draw."""
-    ops: list[Op]
-    elsewhere: dict[Op, Box]
+    ops: list[DrawnOp]
+    elsewhere: dict[DrawnOp, Box]
     """The box of each op that a selection leaves out of the root."""
     notes: list[str]
 
@@ -46,54 +48,53 @@ def title_of(start: Invocation) -> str:
     return start.program.module.name if is_main else start.computation.original or start.computation.name
 
 
-def prepare(program: Program, options: ViewOptions, limit: int) -> Prepared:
+def prepare(program: Program, options: ViewOptions, limit: int, boxes_of_figure: NamedBoxes = tuple) -> Prepared:
     module, names, start = program.module, Names(program), start_of(program, options)
-    anatomy = read_anatomy(start, open_reducers=options.draw_all, open_fusions=not options.closes_fusions)
-    flow, weights = anatomy.flow, anatomy.weights
-    for op, pieces in weights.pieces.items():
-        op.pieces = pieces
-    fill_in_layers(flow.ops)
-    absorb.bundle_ports(flow)
-    flow.find_twin_results()
-    notes = unopened_notes(flow.ops)
-    if anatomy.are_phases_guessed:
+    graph = program.graph_from(start, open_reducers=options.draw_all, open_fusions=not options.closes_fusions)
+    sketch = Sketch(graph)
+    absorb.bundle_ports(sketch)
+    sketch.find_twin_results()
+    notes = unopened_notes(sketch.ops)
+    if graph.are_phases_guessed:
         notes.append("forward, backward and update are inferred from the edges")
     if options.marks:
-        selection.mark_changes(flow, Changes(program, options.marks))
-    absorb.absorb_constants(flow)
+        selection.mark_changes(sketch, Changes(program, options.marks))
+    absorb.absorb_constants(sketch)
     chosen = None
     if options.nodes:
-        for op in selection.standing_for(flow, list(map(program.node, options.centres))):
+        for op in selection.standing_for(sketch, list(map(program.node, options.centres))):
             op.mark = selection.FOCUSED
-        chosen = set(selection.standing_for(flow, list(map(program.node, options.nodes))))
+        chosen = set(selection.standing_for(sketch, list(map(program.node, options.nodes))))
     elif options.focus or options.path:
-        ends = [selection.find_ops(flow, names, start, name) for name in options.path or [options.focus]]
+        ends = [selection.find_ops(sketch, names, start, name) for name in options.path or [options.focus]]
         for op in itertools.chain(*ends):
             op.mark = selection.FOCUSED
-        absorb.absorb_weights(flow, weights.roles)
-        chosen = _chosen(flow, options, ends)
+        absorb.absorb_weights(sketch)
+        chosen = _chosen(sketch, options, ends)
     else:
-        absorb.bundle_outputs(flow)
-        absorb.absorb_weights(flow, weights.roles)
-        if len(flow.ops) > limit and not options.draw_all:
-            absorb.absorb_layout(flow)
+        absorb.bundle_outputs(sketch)
+        absorb.absorb_weights(sketch)
+        if len(sketch.ops) > limit and not options.draw_all:
+            absorb.absorb_layout(sketch)
             notes.insert(0, "reshapes, broadcasts and casts are folded into their users")
-    if options.expand and flow.ops:
-        selection.mark_expanded(Group("root", "", split_region(flow.root)), options.expand)
-    assign_shapes(flow.ops, module)
-    ops = flow.ops
-    elsewhere = _left_out(flow, chosen) if chosen else {}
-    root = Group("root", "", split_region(flow.root)) if flow.ops else None
+    if options.expand and sketch.ops:
+        selection.mark_expanded(sketch, options.expand, boxes_of_figure)
+    assign_shapes(sketch.ops, module)
+    ops = sketch.ops
+    elsewhere = _left_out(sketch, chosen) if chosen else {}
+    root = grouped(sketch) if sketch.ops else None
     if options.collapse and root:
-        selection.mark_collapsed(root, options.collapse)
+        selection.mark_collapsed(root, graph.modules, options.collapse)
     return Prepared(title_of(start), start, root, ops, elsewhere, notes)
 
 
-def build_view(program: Program, options: ViewOptions, limit: int | None = None) -> View:
+def build_view(
+    program: Program, options: ViewOptions, limit: int | None = None, boxes_of_figure: NamedBoxes = tuple
+) -> View:
     """`limit` lowers the number of boxes, for a picture that came out too large."""
     with no_collection():
         limit = limit or options.limit
-        title, start, root, ops, elsewhere, notes = prepare(program, options, limit)
+        title, start, root, ops, elsewhere, notes = prepare(program, options, limit, boxes_of_figure)
         if root is None:
             return View(title, (), (), ("no inputs, ops or results",))
         shading = shading_for(start, options.colour_by)
@@ -107,25 +108,25 @@ def build_view(program: Program, options: ViewOptions, limit: int | None = None)
         return tidy_edges(view._replace(caption=(*heading, *_caption(view, program.module, notes))))
 
 
-def _chosen(flow: Flow, options: ViewOptions, ends: list[list[Op]]) -> set[Op]:
+def _chosen(sketch: Sketch, options: ViewOptions, ends: list[list[DrawnOp]]) -> set[DrawnOp]:
     if not options.path:
-        return selection.around(flow, ends[0], options.radius)
-    if chosen := selection.between(flow, *ends):
+        return selection.around(sketch, ends[0], options.radius)
+    if chosen := selection.between(sketch, *ends):
         return chosen
     raise GraphtoolError(f"no path joins {options.path[0]} and {options.path[1]}", "Neither depends on the other.")
 
 
-def _left_out(flow: Flow, chosen: set[Op]) -> dict[Op, Box]:
-    """Take the other ops out of the flow, and give them a box for each place that they can have."""
+def _left_out(sketch: Sketch, chosen: set[DrawnOp]) -> dict[DrawnOp, Box]:
+    """Take the other ops out of the sketch, and give them a box for each place that they can have."""
     before = reachable(chosen, sources_of) - chosen
-    after = reachable(chosen, flow.users().__getitem__) - chosen
+    after = reachable(chosen, users_among(sketch.ops).__getitem__) - chosen
     places = {"before": before - after, "between": before & after, "after": after - before}
-    boxes: dict[Op, Box] = {}
-    for name, ops in (places | {"elsewhere": set(flow.ops) - chosen - before - after}).items():
+    boxes: dict[DrawnOp, Box] = {}
+    for name, ops in (places | {"elsewhere": set(sketch.ops) - chosen - before - after}).items():
         total = sum(op.count for op in ops)
         line = (Span(count(total, "op") if total else "more"), Span(f"  {name}", Emphasis.FAINT))
         boxes |= dict.fromkeys(ops, Box(name, "hidden", (line,), ops=total, is_folded=True))
-    flow.keep([op for op in flow.ops if op in chosen])
+    sketch.keep([op for op in sketch.ops if op in chosen])
     return boxes
 
 

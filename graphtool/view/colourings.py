@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphtool.analysis.program import Invocation
+from graphtool.analysis.invocations import Invocation
 from graphtool.anatomy.flow import Op, Result
 from graphtool.dialects.facts import Kind
 from graphtool.overlays import overlay_for

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from graphtool.anatomy.flow import Op
 from graphtool.dialects.facts import Kind
 from graphtool.dialects.ops import common_name
+from graphtool.view.sketch import DrawnOp
 
 # From the most telling kind to the least.
 _RANKED_KINDS = (
@@ -36,7 +36,7 @@ _IDIOM_STEPS = 5
 _SMALL_BLOCK = 60
 
 
-def main_kind(ops: Sequence[Op]) -> str:
+def main_kind(ops: Sequence[DrawnOp]) -> str:
     kinds = Counter(op.kind for op in ops)
     if Kind.CONTRACTION in kinds:
         return Kind.CONTRACTION
@@ -45,12 +45,12 @@ def main_kind(ops: Sequence[Op]) -> str:
     return Kind.COLLECTIVE if 3 * kinds[Kind.COLLECTIVE] >= len(ops) else Kind.ELEMENTWISE
 
 
-def describe(ops: Sequence[Op]) -> str:
+def describe(ops: Sequence[DrawnOp]) -> str:
     """Such as `softmax`, or `dot ×3, softmax`."""
     return ", ".join(telling_ops(ops, with_counts=True))
 
 
-def telling_ops(ops: Sequence[Op], with_counts: bool = False) -> list[str]:
+def telling_ops(ops: Sequence[DrawnOp], with_counts: bool = False) -> list[str]:
     inside = set(ops)
     tally: Counter[tuple[int, str]] = Counter()
     for op in ops:
@@ -73,7 +73,7 @@ def telling_ops(ops: Sequence[Op], with_counts: bool = False) -> list[str]:
     return words or [ops[-1].label]
 
 
-def _idiom(op: Op, name: str, inside: set[Op]) -> str:
+def _idiom(op: DrawnOp, name: str, inside: set[DrawnOp]) -> str:
     """The name of the formula that ends at the op, where its edges leave no doubt."""
     sources = op.sources
     if name == "div" and len(sources) == 2 and _is(sources[0], "exp") and sources[0] in inside:
@@ -90,16 +90,16 @@ def _idiom(op: Op, name: str, inside: set[Op]) -> str:
     return ""
 
 
-def _ends_chain(op: Op, name: str, *earlier: str) -> bool:
+def _ends_chain(op: DrawnOp, name: str, *earlier: str) -> bool:
     sources = op.sources
     return _is(op, name) and (not earlier or (len(sources) == 1 and _ends_chain(sources[0], *earlier)))
 
 
-def _is(op: Op, name: str) -> bool:
+def _is(op: DrawnOp, name: str) -> bool:
     return op.node is not None and common_name(op.node.op) == name
 
 
-def _is_square(op: Op) -> bool:
+def _is_square(op: DrawnOp) -> bool:
     sources = op.sources
     return (
         _is(op, "square")
@@ -108,7 +108,7 @@ def _is_square(op: Op) -> bool:
     )
 
 
-def _nearby(op: Op) -> list[Op]:
+def _nearby(op: DrawnOp) -> list[DrawnOp]:
     found, frontier = [op], [op]
     for _ in range(_IDIOM_STEPS):
         frontier = [source for each in frontier if each.kind != Kind.CONTRACTION for source in each.sources][:8]

@@ -14,24 +14,30 @@ from graphtool.view.model import Box, Cluster, Edge, EdgeKind
 from graphtool.view.outline import Outline
 from graphtool.view.selection import mark_of
 from graphtool.view.shading import Spelling
+from graphtool.view.sketch import DrawnOp
 
 _ROWS = {"carry": "first", "xs": "first", "next carry": "last", "ys": "last", "merge": "last"}
 
 
 class Drawing:
     def __init__(
-        self, outline: Outline, ops: Sequence[Op], elsewhere: Mapping[Op, Box], own_names: bool, spell: Spelling
+        self,
+        outline: Outline,
+        ops: Sequence[DrawnOp],
+        elsewhere: Mapping[DrawnOp, Box],
+        own_names: bool,
+        spell: Spelling,
     ) -> None:
         """`elsewhere` has the box of each op that the outline leaves out."""
         self._outline = outline
         self._own_names, self._spell = own_names, spell
         self._ops = ops
         self._items: dict[str, Item] = {}
-        self._box_of: dict[Op, str] = {op: box.id for op, box in elsewhere.items()}
+        self._box_of: dict[DrawnOp, str] = {op: box.id for op, box in elsewhere.items()}
         # For an op in an open repeat, the op of the first instance that stands for it.
-        self._model: dict[Op, Op] = {}
+        self._model: dict[DrawnOp, DrawnOp] = {}
         # The open repeats that each op lies in, outermost first, with its instance of each.
-        self._instances: dict[Op, tuple[tuple[Group, int], ...]] = {}
+        self._instances: dict[DrawnOp, tuple[tuple[Group, int], ...]] = {}
         self._clusters = 0
         self._place(outline.root)
         self._counts: Counter[str] = Counter()
@@ -45,9 +51,9 @@ class Drawing:
         self._ids = {id(item): box_id for box_id, item in self._items.items()}
         self.parts = tuple(map(self._part, outline.parts[outline.root]))
 
-    def ops_by_box(self) -> dict[str, list[Op]]:
+    def ops_by_box(self) -> dict[str, list[DrawnOp]]:
         """A box in an open repeat stands for its ops in every instance."""
-        ops: dict[str, list[Op]] = {}
+        ops: dict[str, list[DrawnOp]] = {}
         for op in self._ops:
             ops.setdefault(self._box_of[op], []).append(op)
         return ops
@@ -75,7 +81,7 @@ class Drawing:
             return Cluster(cluster_id, kind, labels.group_title(item), parts, labels.group_tooltip(item))
         box_id = self._ids[id(item)]
         ops = self._counts[box_id]
-        if isinstance(item, Op):
+        if isinstance(item, DrawnOp):
             return box_of_op(item, box_id, ops, self._own_names, self._spell)
         type_ = ""
         if box_id in self._result_types and item.kind not in (FORWARD, BACKWARD, UPDATE):
@@ -120,18 +126,19 @@ class Drawing:
                     found.setdefault((edge.source, edge.target, is_back), edge)
         return tuple(edge for edge in found.values() if edge.source in self._items or edge.target in self._items)
 
-    def _joins_instances(self, source: Op, op: Op) -> bool:
+    def _joins_instances(self, source: DrawnOp, op: DrawnOp) -> bool:
         for one, other in zip(self._instances.get(source, ()), self._instances.get(op, ()), strict=False):
             if one != other:
                 return one[0] is other[0]
         return False
 
-    def _note_result(self, source: Op, user: Op, value: Wire | Literal | Weight) -> None:
+    def _note_result(self, source: DrawnOp, user: DrawnOp, value: Wire | Literal | Weight) -> None:
         """A folded box shows the type of the last large value that it hands on within its own phase."""
         box_id = self._box_of[source]
         type_ = source.type if source.node and len(source.node.results) == 1 and source.type[:1] != "(" else value.type
         made: tuple[Op, Result] = source, value.result if isinstance(value, Wire) else ()
-        for op in value.route if isinstance(value, Wire) and source.node else ():
+        route = value.route if isinstance(value, Wire) and source.node else ()
+        for op in route:
             if not _is_part_of(self._items.get(box_id), op, source, type_):
                 break
             type_, made = op.type, (op, ())
@@ -141,7 +148,7 @@ class Drawing:
             self._result_types[box_id], self._results[box_id] = (rank, type_), made
 
 
-def _is_part_of(group: "Item | None", layout: Op, source: Op, type_: str) -> bool:
+def _is_part_of(group: "Item | None", layout: Op, source: DrawnOp, type_: str) -> bool:
     """Whether a cast or a reshape that is folded into its reader is the end of the group that feeds it."""
     if not isinstance(group, Group):
         return False
@@ -157,14 +164,14 @@ def _is_part_of(group: "Item | None", layout: Op, source: Op, type_: str) -> boo
     return other.scope == own.scope and (bytes_of(layout.type) or 0) <= (bytes_of(type_) or 0)
 
 
-def box_of_op(op: Op, box_id: str, count: int, own_names: bool, spell: Spelling, with_tooltip: bool = True) -> Box:
+def box_of_op(op: DrawnOp, box_id: str, count: int, own_names: bool, spell: Spelling, with_tooltip: bool = True) -> Box:
     lines = labels.op_lines(op, own_names, spell(op, (), op.type))
     tooltip = labels.op_tooltip(op) if with_tooltip else ""
     mark, row = mark_of([op]), _ROWS.get(op.label, "") if op.kind == PORT else ""
     return Box(box_id, op.kind, lines, tooltip, count, False, op.is_dead, mark, op.type.endswith("[]"), row)
 
 
-def edge_kind(source: Op, user: Op, is_back: bool, has_value: bool = True) -> EdgeKind:
+def edge_kind(source: DrawnOp, user: DrawnOp, is_back: bool, has_value: bool = True) -> EdgeKind:
     if is_back or not has_value:
         return EdgeKind.BACK if is_back else EdgeKind.ORDER
     if user.is_dead:

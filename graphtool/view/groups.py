@@ -5,13 +5,14 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TypeAlias
 
-from graphtool.anatomy.flow import Op
+from graphtool.anatomy.module_calls import ModuleCall
 from graphtool.dialects.facts import Kind
 from graphtool.ir import NO_ORIGIN, Layer, Node, Origin
+from graphtool.view.sketch import DrawnOp
 
 _index = attrgetter("index")
 
-Item: TypeAlias = "Op | Group"
+Item: TypeAlias = "DrawnOp | Group"
 
 
 class Group:
@@ -33,22 +34,27 @@ class Group:
         self.index: int = self.ops[-1].index
         self.origin: Origin = NO_ORIGIN
         self.node: Node | None = None
-        self.layer: Layer | None = None
+        self.call: ModuleCall | None = None
+        """The call in the tree of modules that it stands for."""
         self.is_collapsed = False
         self.instances: Sequence[Sequence[Item]] = ()
-        self.copies: list[list[Op]] = []
+        self.copies: list[list[DrawnOp]] = []
         """For a repeat, each instance's ops, lined up. The members are the first instance's."""
+
+    @property
+    def layer(self) -> Layer | None:
+        return self.call.layer if self.call else None
 
     @cached_property
     def parts(self) -> list[Item]:
         return self._split(self.members)
 
     @cached_property
-    def drawn_ops(self) -> list[Op]:
+    def drawn_ops(self) -> list[DrawnOp]:
         return sorted(self.copies[0], key=_index) if self.copies else self.ops
 
     @cached_property
-    def sources_outside(self) -> list[Op]:
+    def sources_outside(self) -> list[DrawnOp]:
         inside = set(self.ops)
         return [source for op in self.ops for source in op.sources if source not in inside]
 
@@ -64,7 +70,7 @@ class Group:
 def in_order(items: Sequence[Item]) -> list[Item]:
     """Each after those that it reads, and otherwise as in the program."""
     items = sorted(items, key=_index)
-    if all(isinstance(item, Op) for item in items):
+    if all(isinstance(item, DrawnOp) for item in items):
         return items
     read = producers(items)
     ordered, seen = [], set()
@@ -81,12 +87,12 @@ def in_order(items: Sequence[Item]) -> list[Item]:
     return ordered
 
 
-def ops_of(item: Item) -> list[Op]:
+def ops_of(item: Item) -> list[DrawnOp]:
     return item.ops if isinstance(item, Group) else [item]
 
 
-def ops_in(items: Sequence[Item]) -> list[Op]:
-    ops: list[Op] = []
+def ops_in(items: Sequence[Item]) -> list[DrawnOp]:
+    ops: list[DrawnOp] = []
     for item in items:
         if isinstance(item, Group):
             ops += item.ops
@@ -98,16 +104,16 @@ def ops_in(items: Sequence[Item]) -> list[Op]:
 
 def producers(items: Sequence[Item]) -> list[list[int]]:
     """For each item, the positions of the other items that it reads."""
-    owner: dict[Op, int] = {}
+    owner: dict[DrawnOp, int] = {}
     for position, item in enumerate(items):
-        if isinstance(item, Op):
+        if isinstance(item, DrawnOp):
             owner[item] = position
         else:
             for op in item.ops:
                 owner[op] = position
     found = []
     for position, item in enumerate(items):
-        sources = item.sources if isinstance(item, Op) else item.sources_outside
+        sources = item.sources if isinstance(item, DrawnOp) else item.sources_outside
         read = dict.fromkeys(map(owner.get, sources))
         found.append([each for each in read if each is not None and each != position])
     return found

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import lru_cache, partial
 
-from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Op, Region
-from graphtool.anatomy.levels import shown_name
+from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Region
+from graphtool.anatomy.module_calls import ModuleCall, attribute_name
 from graphtool.anatomy.phases import BACKWARD, FORWARD, UPDATE
 from graphtool.dialects.facts import Kind
 from graphtool.ir import Frame, Layer, LayerForm, Origin
 from graphtool.support.sequences import shared_length
 from graphtool.view.groups import Group, Item, in_order, ops_of, producers
+from graphtool.view.sketch import DrawnOp, Sketch
 
 # A Python function that holds this much of a large group only adds a frame round the picture.
 _DOMINANT_SHARE = 0.9
@@ -26,16 +27,29 @@ _PythonCall = tuple[int, str, bool]
 """The caller's line, the function, and whether it is a library's."""
 
 
-def split_region(region: Region, has_phase: bool = False) -> list[Item]:
-    return _split_members(_members(region), region.kind == "fusion", has_phase)
+def grouped(sketch: Sketch) -> Group:
+    """The ops that still have a box."""
+    modules = sketch.graph.modules
+    if modules.is_recorded:
+        for op in sketch.ops:
+            op.call = modules.call_of[op.original]
+            if op.node and not (op.origin.stack or op.origin.layers):
+                op.origin = op.origin._replace(layers=modules.layers_within(op.original))
+    return Group("root", "", _split_members(_members(sketch.graph.root, sketch), is_fused=False, has_phase=False))
 
 
-def _members(region: Region) -> list[Item]:
-    return [item if isinstance(item, Op) else _region_group(item) for item in region.items]
+def _members(region: Region, sketch: Sketch) -> list[Item]:
+    members: list[Item] = []
+    for item in region.items:
+        if not isinstance(item, Region):
+            if op := sketch.drawn.get(item):
+                members.append(op)
+        elif inner := _members(item, sketch):
+            members.append(_region_group(item, inner))
+    return members
 
 
-def _region_group(region: Region) -> Group:
-    members = _members(region)
+def _region_group(region: Region, members: list[Item]) -> Group:
     title, kind = region.title, {"side": "call", "branch": "scope"}.get(region.kind, region.kind)
     members = _without_own_layer(members, title) if kind == "call" else members
     # custom_jvp_call around jit around max is one `relu`.
@@ -83,7 +97,7 @@ def _split_members(members: Sequence[Item], is_fused: bool, has_phase: bool) -> 
 
 
 def _computes(item: Item) -> bool:
-    return not isinstance(item, Op) or item.kind not in (OUTPUT, PORT, Kind.LAYOUT)
+    return not isinstance(item, DrawnOp) or item.kind not in (OUTPUT, PORT, Kind.LAYOUT)
 
 
 def _by_key(items: Sequence[Item], keys: Sequence[Hashable]) -> list[tuple[Hashable, list[Item]]]:
@@ -105,8 +119,8 @@ def _split_by_layer(members: Sequence[Item], depth: int, scope_depth: int) -> li
             continue
         scope = items[0].origin.scope[: shared_length([item.origin.scope for item in items])]
         split = partial(_split_by_layer, depth=depth + 1, scope_depth=len(scope))
-        group = Group("scope", shown_name(layer), items, split, layer.kind if layer.is_named else "")
-        group.origin, group.layer = Origin(scope, layers=items[0].origin.layers[: depth + 1]), layer
+        group = Group("scope", attribute_name(layer), items, split, layer.kind if layer.is_named else "")
+        group.origin, group.call = Origin(scope, layers=items[0].origin.layers[: depth + 1]), _call_of(layer, group)
         if not layer.is_named and len(group.ops) > _SMALL_GROUP and len(group.ops) >= _DOMINANT_SHARE * total:
             parts += _split_by_layer(items, depth + 1, scope_depth)
         else:
@@ -114,26 +128,21 @@ def _split_by_layer(members: Sequence[Item], depth: int, scope_depth: int) -> li
     return _split_by_scope(in_order(parts), scope_depth)
 
 
+def _call_of(layer: Layer, group: Group) -> ModuleCall:
+    """A fusion lies in one call, and some of its ops may lie in another."""
+    calls = (call for op in group.ops if op.call for call in op.call.upwards())
+    return next((call for call in calls if call.layer == layer), None) or ModuleCall(layer=layer)
+
+
 def _needs_no_frame(layer: Layer, items: Sequence[Item]) -> bool:
     """A function of one op is that op, and one that is jitted has the frame of its call."""
     if len(items) > 1 or layer.is_named or layer.form != LayerForm.FUNCTION or items[0].origin.layers[-1] != layer:
         return False
-    return isinstance(items[0], Op) or items[0].title == layer.name
-
-
-def fill_in_layers(ops: Sequence[Op]) -> None:
-    """An op that a compiler made lies in the calls that hold both what it reads and what first reads it."""
-    for op in reversed(ops) if any(op.origin.layers for op in ops) else ():
-        for blank in op.sources:
-            if blank.node and blank.sources and not (blank.origin.stack or blank.origin.layers):
-                before = blank.sources[0]
-                if before.region is blank.region is op.region:
-                    layers = op.origin.layers[: shared_length([op.origin.layers, before.origin.layers])]
-                    blank.origin = blank.origin._replace(layers=layers)
+    return isinstance(items[0], DrawnOp) or items[0].title == layer.name
 
 
 def _phase(item: Item) -> str:
-    if isinstance(item, Op):
+    if isinstance(item, DrawnOp):
         return "" if item.kind in (INPUT, OUTPUT, PORT) else item.phase
     phases = {op.phase for op in item.ops} - {""}
     return item.origin.phase or (phases.pop() if len(phases) == 1 else "")
@@ -266,7 +275,7 @@ def _call_site(stack: tuple[Frame, ...], scope: str) -> tuple[_PythonCall, ...]:
     return next((path[: depth + 1] for depth, call in enumerate(path) if _function_title(call[1]) == name), ())
 
 
-def functions_of(op: Op) -> list[str]:
+def functions_of(op: DrawnOp) -> list[str]:
     return [_function_title(frame.function) for frame in op.origin.stack]
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Op, Result, Use, Weight, Wire, result_text
+from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Result, Use, Weight, Wire, result_text
 from graphtool.anatomy.phases import BACKWARD
 from graphtool.anatomy.pieces import count_of
 from graphtool.dialects.facts import Kind, Trait
@@ -19,6 +19,7 @@ from graphtool.view.contents import describe
 from graphtool.view.groups import Group
 from graphtool.view.model import Emphasis, Line, Span
 from graphtool.view.roles import JOINS, role_of
+from graphtool.view.sketch import DrawnOp, source_of
 
 _MAX_ARGUMENTS = 5
 _MAX_TITLE = 64
@@ -37,7 +38,7 @@ def _faint(text: str) -> list[Span]:
     return [_span(f"  {text}", Emphasis.FAINT, 48)] if text else []
 
 
-def op_lines(op: Op, shows_own_name: bool, type_: str) -> tuple[Line, ...]:
+def op_lines(op: DrawnOp, shows_own_name: bool, type_: str) -> tuple[Line, ...]:
     first = [_span(SIGNS.get(op.mark, "") + op.label, Emphasis.STRONG, _MAX_TITLE), *_arguments(op)]
     if op.node and (value := constant_value(op.node)) is not None:
         first.append(Span(f"({literal_text(Literal(op.type, value))})"))
@@ -62,7 +63,7 @@ def _short_type(text: str) -> str:
     return f"{types[0]} and {len(types) - 1} more" if len(types) > 1 else types[0]
 
 
-def _arguments(op: Op) -> list[Span]:
+def _arguments(op: DrawnOp) -> list[Span]:
     """`sub(1, ·)`: shown when some operand has no edge."""
     if all(isinstance(use.value, Wire) for use in op.uses) or len(op.uses) > _MAX_ARGUMENTS:
         return []
@@ -83,7 +84,7 @@ def literal_text(literal: Literal) -> str:
     return re.sub(r"(?<![e\d])-", "−", re.sub(r"(?<=\d)\.0\b", "", printable(literal.value)))
 
 
-def edge_labels(op: Op, uses: Mapping[Op, Sequence[Use]]) -> dict[Op, str]:
+def edge_labels(op: DrawnOp, uses: Mapping[DrawnOp, Sequence[Use]]) -> dict[DrawnOp, str]:
     """For each source, the operand's position, where the order matters and the box does not show it."""
     if op.node is None:
         # A branch's own result needs no label; one that only passes a value on does.
@@ -104,7 +105,7 @@ def edge_labels(op: Op, uses: Mapping[Op, Sequence[Use]]) -> dict[Op, str]:
 def results_carried(uses: Sequence[Use]) -> list[Result]:
     """Of one source, in the order of the operands. Empty where the types say which they are."""
     wires = [use.value for use in uses if isinstance(use.value, Wire)]
-    return [wire.result for wire in wires] if any(wire.result in wire.source.twin_results for wire in wires) else []
+    return [wire.result for wire in wires] if any(wire.result in source_of(wire).twin_results for wire in wires) else []
 
 
 def results_label(results: Collection[Result]) -> str:
@@ -112,13 +113,13 @@ def results_label(results: Collection[Result]) -> str:
     return ", ".join(map(result_text, results)) if len(results) <= _MAX_RESULTS else ""
 
 
-def unopened_notes(ops: Sequence[Op]) -> list[str]:
+def unopened_notes(ops: Sequence[DrawnOp]) -> list[str]:
     closed = [op for op in ops if op.is_over_budget]
     held = count(sum(op.count for op in closed), "op")
     return [f"too many calls to inline: {len(closed):,} stay closed, with {held}"] if closed else []
 
 
-def _is_inside(source: Op, port: Op) -> bool:
+def _is_inside(source: DrawnOp, port: DrawnOp) -> bool:
     region = source.region.parent
     while region and region is not port.region:
         region = region.parent
@@ -164,7 +165,7 @@ def group_lines(group: Group, result_type: str) -> tuple[Line, ...]:
     return tuple(first), *each, tuple(second)
 
 
-def _weights(ops: Sequence[Op], separated: bool, has_name: bool = False) -> list[Span]:
+def _weights(ops: Sequence[DrawnOp], separated: bool, has_name: bool = False) -> list[Span]:
     names = list({use.value.name: None for op in ops for use in op.uses if isinstance(use.value, Weight)})
     number = count_of([piece for op in ops for piece in op.pieces], _loops_around(ops))
     if not names:
@@ -188,7 +189,7 @@ def _weights(ops: Sequence[Op], separated: bool, has_name: bool = False) -> list
     return [Span(" · ", Emphasis.FAINT), span] if separated else [span]
 
 
-def _loops_around(ops: Sequence[Op]) -> list[Node]:
+def _loops_around(ops: Sequence[DrawnOp]) -> list[Node]:
     """Those that hold them all. A whole loop is a group with its ports, which read its weights whole."""
     chains = [[caller.node for caller in op.instance.invocation.callers()] for op in (ops[0], ops[-1]) if op.node]
     return [node for node in chains[0] if any(node is each for each in chains[1])] if len(chains) == 2 else []
@@ -200,7 +201,7 @@ def _last_steps(path: str, steps: int) -> str:
     return ".".join(parts[max(len(parts) - steps, min(1, len(parts) - 1)) :])
 
 
-def op_tooltip(op: Op) -> str:
+def op_tooltip(op: DrawnOp) -> str:
     lines = [f"{op.label}: {op.type}" if op.kind in (INPUT, OUTPUT, PORT) else ""]
     if op.node:
         lines = [f"{_names(op.node)} = {op.node.op} → {op.type}"]
@@ -214,7 +215,7 @@ def op_tooltip(op: Op) -> str:
     return "\n".join(shorten(printable(line), 160) for line in lines)
 
 
-def _frames(op: Op) -> Sequence[Frame]:
+def _frames(op: DrawnOp) -> Sequence[Frame]:
     return op.instance.frames[:3] or op.origin.stack[:1]
 
 

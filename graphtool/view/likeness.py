@@ -3,12 +3,13 @@
 from collections.abc import Hashable, Sequence
 from functools import cache
 
-from graphtool.anatomy.flow import PORT, Likeness, Op, Region, Weight, Wire
+from graphtool.anatomy.flow import PORT, Likeness, Region, Weight, Wire
 from graphtool.dialects.attributes import SHAPE_ATTRIBUTES, is_reversed
 from graphtool.dialects.facts import Kind
 from graphtool.dialects.ops import constant_value, varies_by_position
 from graphtool.ir import Attributes, Literal, Module, Node, lookup
 from graphtool.ir.types import element_of
+from graphtool.view.sketch import DrawnOp, source_of
 
 
 class Numbering:
@@ -21,7 +22,7 @@ class Numbering:
         return self._numbers.setdefault(parts, len(self._numbers) + 1)
 
 
-def assign_shapes(ops: Sequence[Op], module: Module) -> None:
+def assign_shapes(ops: Sequence[DrawnOp], module: Module) -> None:
     """Give ops the same `shape` when they differ in nothing but which values they read."""
     number = Numbering()
     callees = _Callees(module)
@@ -36,7 +37,7 @@ def assign_shapes(ops: Sequence[Op], module: Module) -> None:
         particulars: list[Hashable] = []
         for position, value, _ in op.uses:
             if isinstance(value, Wire):
-                value.source.results_read.append(value.result)
+                source_of(value).results_read.append(value.result)
             if not isinstance(value, Literal):
                 shape.append((position, isinstance(value, Wire), value.type, value.via))
             elif value.value.startswith("[") or (op.kind == Kind.INDEXING and value.type.startswith("i")):
@@ -59,7 +60,7 @@ def assign_shapes(ops: Sequence[Op], module: Module) -> None:
         op.rough_shape = rough_shapes[op.shape]
 
 
-def _rough_shape(op: Op, callees: dict[str, Likeness]) -> list[Hashable]:
+def _rough_shape(op: DrawnOp, callees: dict[str, Likeness]) -> list[Hashable]:
     shape: list[Hashable] = [op.label, op.mark, element_of(op.type)]
     for _, value, _ in op.uses:
         shape.append((type(value).__name__, value.via.rough if isinstance(value, (Wire, Weight)) else 0))

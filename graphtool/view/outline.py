@@ -7,8 +7,7 @@ from collections.abc import Hashable, Sequence
 from functools import cache
 
 from graphtool.analysis.calling import is_loop
-from graphtool.analysis.program import Invocation
-from graphtool.anatomy.flow import Op
+from graphtool.analysis.invocations import Invocation
 from graphtool.anatomy.phases import BACKWARD, FORWARD, UPDATE
 from graphtool.dialects.facts import Kind
 from graphtool.ir import LayerForm
@@ -16,6 +15,7 @@ from graphtool.view import repeats, structure
 from graphtool.view.groups import Group, Item
 from graphtool.view.model import ViewOptions
 from graphtool.view.schedule import by_slot
+from graphtool.view.sketch import DrawnOp
 
 # A small graph is drawn whole unless folding a repeat saves this many ops.
 _WORTHWHILE_SAVING = 9
@@ -95,7 +95,7 @@ def open_within(root: Group, options: ViewOptions, limit: int) -> Outline:
     return outline
 
 
-def _around_the_users(group: Group, called_back: set[Op]) -> list[Item]:
+def _around_the_users(group: Group, called_back: set[DrawnOp]) -> list[Item]:
     parts = structure.around(group.parts, called_back)
     for block in (each for each in parts if isinstance(each, Group) and each.kind == structure.BLOCK):
         packages = Counter(frame.package for op in block.ops for frame in op.origin.stack[:1] if frame.library)
@@ -104,11 +104,11 @@ def _around_the_users(group: Group, called_back: set[Op]) -> list[Item]:
     return parts
 
 
-def _is_users(op: Op) -> bool:
+def _is_users(op: DrawnOp) -> bool:
     return any(not frame.library for frame in op.origin.stack[:1])
 
 
-def _called_by_a_librarys_loop(ops: Sequence[Op]) -> set[Op]:
+def _called_by_a_librarys_loop(ops: Sequence[DrawnOp]) -> set[DrawnOp]:
     """The ops of the user's functions in a loop of unknown length that a library made."""
 
     @cache
@@ -123,7 +123,7 @@ def _called_by_a_librarys_loop(ops: Sequence[Op]) -> set[Op]:
     return {op for op in driven if any(not frame.library for frame in op.origin.stack) or _has_users_layer(op)}
 
 
-def _has_users_layer(op: Op) -> bool:
+def _has_users_layer(op: DrawnOp) -> bool:
     return any(layer.form != LayerForm.LIBRARY for layer in op.origin.layers)
 
 

@@ -12,23 +12,24 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from graphtool.anatomy.flow import Op, Result, Weight, Wire
-from graphtool.anatomy.levels import range_name
+from graphtool.anatomy.flow import Result, Weight, Wire
+from graphtool.anatomy.naming import range_name
 from graphtool.dialects.facts import Kind
 from graphtool.view.groups import Group, Item, ops_in
 from graphtool.view.hierarchy import shared_function
+from graphtool.view.sketch import DrawnOp
 
 _CANDIDATE_PERIODS = 10
 _CONTEXT = 6
 
-ShapeOf = Callable[[Op], Hashable]
+ShapeOf = Callable[[DrawnOp], Hashable]
 
 
-def exact(op: Op) -> Hashable:
+def exact(op: DrawnOp) -> Hashable:
     return op.shape
 
 
-def loose(op: Op) -> Hashable:
+def loose(op: DrawnOp) -> Hashable:
     return op.rough_shape
 
 
@@ -77,7 +78,7 @@ def _with_odd_ones_named(items: list[Item]) -> list[Item]:
 
 
 def _token(item: Item, shape_of: ShapeOf) -> Hashable:
-    return shape_of(item) if isinstance(item, Op) else frozenset(Counter(map(shape_of, item.ops)).items())
+    return shape_of(item) if isinstance(item, DrawnOp) else frozenset(Counter(map(shape_of, item.ops)).items())
 
 
 def _runs(tokens: list[int], low: int, high: int, may_cut_stacks: bool) -> list[tuple[int, int, int]]:
@@ -131,7 +132,7 @@ def _best_start(items: Sequence[Item], tokens: list[int], start: int, period: in
         return start
     window = items[start : start + 2 * period + slack]
     owner = {op: position for position, item in enumerate(window) for op in ops_in([item])}
-    last_use: dict[Op, int] = {}
+    last_use: dict[DrawnOp, int] = {}
     for op, position in owner.items():
         for source in op.sources:
             last_use[source] = max(last_use.get(source, 0), position)
@@ -166,7 +167,7 @@ class _ReadBefore(NamedTuple):
     slot: int
 
 
-def _wiring(ops: list[Op], places: dict[Op, int], shape_of: ShapeOf) -> list[Hashable]:
+def _wiring(ops: list[DrawnOp], places: dict[DrawnOp, int], shape_of: ShapeOf) -> list[Hashable]:
     wiring: list[Hashable] = []
     for op in ops:
         wiring.append(shape_of(op))
@@ -178,7 +179,7 @@ def _wiring(ops: list[Op], places: dict[Op, int], shape_of: ShapeOf) -> list[Has
     return wiring
 
 
-def _reads(ops: list[Op], places: dict[Op, int], previous: dict[Op, int]) -> list[Hashable]:
+def _reads(ops: list[DrawnOp], places: dict[DrawnOp, int], previous: dict[DrawnOp, int]) -> list[Hashable]:
     """The values that come from outside the instance."""
     reads: list[Hashable] = []
     for op in ops:
@@ -221,11 +222,11 @@ def _may_start(reads: list[Hashable], first: list[Hashable], second: list[Hashab
     return True
 
 
-def _alike(instances: Sequence[Sequence[Item]], shape_of: ShapeOf) -> Iterator[tuple[int, list[list[Op]]]]:
+def _alike(instances: Sequence[Sequence[Item]], shape_of: ShapeOf) -> Iterator[tuple[int, list[list[DrawnOp]]]]:
     """Cut a run wherever an instance is wired differently: within itself, to the one before, or to the outside."""
     copies = [_canonical_order(ops_in(instance), shape_of) for instance in instances]
     wirings, reads = [], []
-    previous: dict[Op, int] = {}
+    previous: dict[DrawnOp, int] = {}
     for ops in copies:
         places = {op: place for place, op in enumerate(ops)}
         wirings.append(_wiring(ops, places, shape_of))
@@ -259,7 +260,7 @@ def _alike(instances: Sequence[Sequence[Item]], shape_of: ShapeOf) -> Iterator[t
             first = number
 
 
-def _canonical_order(ops: list[Op], shape_of: ShapeOf) -> list[Op]:
+def _canonical_order(ops: list[DrawnOp], shape_of: ShapeOf) -> list[DrawnOp]:
     """XLA lists equal layers in different orders, so ops are lined up by what they compute."""
     hashes = _histories(ops, shape_of)
     weights = [name for op in ops for name in _weights_of(op)]
@@ -270,28 +271,28 @@ def _canonical_order(ops: list[Op], shape_of: ShapeOf) -> list[Op]:
     return sorted(ops, key=hashes.__getitem__)
 
 
-def _histories(ops: list[Op], shape_of: ShapeOf) -> dict[Op, int]:
-    hashes: dict[Op, int] = {}
+def _histories(ops: list[DrawnOp], shape_of: ShapeOf) -> dict[DrawnOp, int]:
+    hashes: dict[DrawnOp, int] = {}
     for op in ops:
         hashes[op] = hash((shape_of(op), *[hashes.get(source, 0) for source in op.sources]))
     return hashes
 
 
-def _futures_of_weights(ops: list[Op], histories: dict[Op, int]) -> Counter[Op | str]:
-    futures: Counter[Op | str] = Counter()
+def _futures_of_weights(ops: list[DrawnOp], histories: dict[DrawnOp, int]) -> Counter[DrawnOp | str]:
+    futures: Counter[DrawnOp | str] = Counter()
     for op in reversed(ops):
         future = hash((histories[op], futures[op]))
-        reads: list[Op | str] = [*op.sources, *_weights_of(op)]
+        reads: list[DrawnOp | str] = [*op.sources, *_weights_of(op)]
         for read in reads:
             futures[read] += future
     return futures
 
 
-def _weights_of(op: Op) -> list[str]:
+def _weights_of(op: DrawnOp) -> list[str]:
     return [value.name for _, value, _ in op.uses if type(value) is Weight]
 
 
-def _repeat(instances: Sequence[Sequence[Item]], copies: list[list[Op]], shape_of: ShapeOf) -> Group:
+def _repeat(instances: Sequence[Sequence[Item]], copies: list[list[DrawnOp]], shape_of: ShapeOf) -> Group:
     first = instances[0]
     if len(first) == 1 and isinstance(unit := first[0], Group) and unit.kind == "scope":
         titles = [each[0].title for each in instances if isinstance(each[0], Group)]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphtool.anatomy.flow import PORT, Op, Weight, Wire
+from graphtool.anatomy.flow import PORT, Weight, Wire
 from graphtool.anatomy.phases import BACKWARD
 from graphtool.dialects import windows
 from graphtool.dialects.attributes import contracted_axes, reduced_axes
@@ -18,6 +18,7 @@ from graphtool.ir.types import dimensions_of, is_float, leaves_of, size_of
 from graphtool.support.reachability import reachable
 from graphtool.view import scalars
 from graphtool.view.contents import telling_ops
+from graphtool.view.sketch import DrawnOp
 
 # What an operand that is no activation is made from: weights, state, a key, sines, a square root, or a comparison.
 LEARNT, KEPT, RANDOM, WAVE, ROOTED, ONE_HOT = "learnt", "kept", "random", "wave", "rooted", "one hot"
@@ -79,7 +80,7 @@ def known(name: str, detail: str = "") -> Role:
     return Role(name, detail, _COLOURS.get(name, Kind.REDUCTION if "pool" in name else Kind.ELEMENTWISE))
 
 
-def role_of(ops: Sequence[Op]) -> Role:
+def role_of(ops: Sequence[DrawnOp]) -> Role:
     """For the ops of one step, which holds at most one product."""
     if ops[0].kind == PORT:
         return Role({"carry": "previous trip"}.get(ops[0].label, ops[0].label), kind=PORT)
@@ -96,7 +97,7 @@ def role_of(ops: Sequence[Op]) -> Role:
     return Role(first, f"with {', '.join(others[:2])}" if others else "", kind, is_known=False)
 
 
-def name_of(op: Op) -> str:
+def name_of(op: DrawnOp) -> str:
     """A reduction in HLO is named by its reducer, as in a jaxpr."""
     name = common_name(op.node.op) if op.node and op.label.lower() != "mean" else op.label.lower()
     if name in ("reduce", "reduce_window"):
@@ -105,7 +106,7 @@ def name_of(op: Op) -> str:
     return name
 
 
-def traits_read(ops: Sequence[Op]) -> frozenset[str]:
+def traits_read(ops: Sequence[DrawnOp]) -> frozenset[str]:
     return frozenset().union(*(value.traits for op in ops for _, value, _ in op.uses if type(value) is Weight))
 
 
@@ -115,7 +116,7 @@ def _is_learnt(value: Wire | Weight | Literal) -> bool:
     return isinstance(value, Weight) and LEARNT in value.traits
 
 
-def _of_whole_layer(op: Op) -> Role | None:
+def _of_whole_layer(op: DrawnOp) -> Role | None:
     label = op.label.lower() if op.kind != Kind.LAYOUT else ""
     name = next((name for pattern, name in _NAMED.items() if re.search(pattern, label)), None)
     if name == EMBEDDING:
@@ -134,7 +135,7 @@ def _embedding(table: str) -> Role:
     return known(EMBEDDING, " × ".join(map(str, dimensions_of(table) or ())))
 
 
-def _with_weight(op: Op) -> Role | None:
+def _with_weight(op: DrawnOp) -> Role | None:
     name = name_of(op)
     values = [use.value for use in op.uses if use.position >= 0]
     if name == "gather" and values and _is_learnt(values[0]):
@@ -156,7 +157,7 @@ def _with_weight(op: Op) -> Role | None:
     return known(LINEAR, _widths(op, values[0].type, weight.type, other.type))
 
 
-def _widths(op: Op, left: str, weight: str, other: str) -> str:
+def _widths(op: DrawnOp, left: str, weight: str, other: str) -> str:
     """`64 → 4×16`, and `in 8 groups` where the weight has an axis that the data shares."""
     assert op.node
     kept, result = list(dimensions_of(weight) or ()), dimensions_of(leaves_of(op.type)[0])
@@ -175,7 +176,7 @@ def _widths(op: Op, left: str, weight: str, other: str) -> str:
     return " → ".join(sides_) + (f", {groups} groups" if groups > 1 else "")
 
 
-def _pointwise(ops: Sequence[Op], names: Counter[str]) -> Role | None:
+def _pointwise(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
     if len(ops) == 1 and (name := _ACTIVATIONS.get(re.sub(r"[\W_]", "", ops[0].label.lower()))):
         return known(name)
     if any(op.kind != Kind.ELEMENTWISE for op in ops):
@@ -204,7 +205,7 @@ def _pointwise(ops: Sequence[Op], names: Counter[str]) -> Role | None:
     return known(RESCALE) if fixed and is_scaled and names.keys() <= {"mul", "div", "clamp"} else None
 
 
-def _of_reductions(ops: Sequence[Op], names: Counter[str]) -> Role | None:
+def _of_reductions(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
     sums = [op for op in ops if name_of(op) in ("reduce_sum", "mean")]
     last = name_of(ops[-1])
     is_whole = bool(sums) and size_of(ops[-1].type) == size_of(_summed(sums[0]))
@@ -227,7 +228,7 @@ def _of_reductions(ops: Sequence[Op], names: Counter[str]) -> Role | None:
     return None
 
 
-def _is_square(op: Op) -> bool:
+def _is_square(op: DrawnOp) -> bool:
     name, sources = name_of(op), op.sources
     if name in ("integer_pow", "pow") and op.node:
         exponents = [scalars.number_in(each) for _, each, _ in op.uses if type(each) is Literal]
@@ -235,7 +236,7 @@ def _is_square(op: Op) -> bool:
     return name == "square" or (name == "mul" and len(sources) == 2 and sources[0] is sources[1])
 
 
-def _is_mean(total: Op, ops: Sequence[Op]) -> bool:
+def _is_mean(total: DrawnOp, ops: Sequence[DrawnOp]) -> bool:
     terms = size_of(_summed(total)) / max(1, size_of(total.type))
     numbers = [scalars.number_in(each) or 0 for op in ops for _, each, _ in op.uses if type(each) is Literal]
     return name_of(total) == "mean" or any(
@@ -243,7 +244,7 @@ def _is_mean(total: Op, ops: Sequence[Op]) -> bool:
     )
 
 
-def _kind_of_norm(ops: Sequence[Op], sums: Sequence[Op]) -> str:
+def _kind_of_norm(ops: Sequence[DrawnOp], sums: Sequence[DrawnOp]) -> str:
     """A norm that regroups its features first is none of the three, whatever it sums over."""
     total = sums[-1]
     assert total.node
@@ -258,7 +259,7 @@ def _kind_of_norm(ops: Sequence[Op], sums: Sequence[Op]) -> str:
     return "batch norm" if len(sums) > 1 and 0 in axes and len(axes) == len(shape) - 1 else "norm"
 
 
-def _is_partial_sum(op: Op) -> bool:
+def _is_partial_sum(op: DrawnOp) -> bool:
     """XLA adds up a long axis a few dozen elements at a time."""
     if name_of(op) != "reduce_window_sum":
         return False
@@ -267,14 +268,14 @@ def _is_partial_sum(op: Op) -> bool:
     return is_along_one_axis and (shrinks or not is_float(op.type) or op.type == op.uses[0].value.type)
 
 
-def _summed(total: Op) -> str:
+def _summed(total: DrawnOp) -> str:
     """The type of what a sum adds up, before any partial sums."""
     while total.sources and _is_partial_sum(total.sources[0]):
         total = total.sources[0]
     return total.uses[0].value.type
 
 
-def _gate(ops: Sequence[Op]) -> str:
+def _gate(ops: Sequence[DrawnOp]) -> str:
     """The activation in `activation(one half) * other half`."""
     if name_of(ops[-1]) != "mul" or len(ops[-1].sources) != 2:
         return ""
@@ -287,7 +288,7 @@ def _gate(ops: Sequence[Op]) -> str:
     return ""
 
 
-def _of_others(ops: Sequence[Op], names: Counter[str]) -> Role | None:
+def _of_others(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
     traits = traits_read(ops)
     if WAVE in traits and names["mul"] > 1 and (names["add"] or names["sub"]):
         return known("rotary")

@@ -7,9 +7,9 @@ otherwise as early. What many slots share, such as a mask, comes before them all
 
 from collections.abc import Sequence
 
-from graphtool.anatomy.flow import Op
 from graphtool.dialects.facts import Kind
 from graphtool.view.groups import Item, producers
+from graphtool.view.sketch import DrawnOp
 
 _SHARED_BY = 3
 _FRONT = -1
@@ -17,7 +17,7 @@ _FRONT = -1
 
 def by_slot(items: Sequence[Item]) -> list[Item]:
     read = [[each for each in found if each < position] for position, found in enumerate(producers(items))]
-    costs = [item.kind == Kind.CONTRACTION if isinstance(item, Op) else item.contractions > 0 for item in items]
+    costs = [item.kind == Kind.CONTRACTION if isinstance(item, DrawnOp) else item.contractions > 0 for item in items]
     earliest = [0] * len(items)
     for position, found in enumerate(read):
         earliest[position] = max([earliest[each] + costs[each] for each in found], default=0)
@@ -40,7 +40,7 @@ def by_slot(items: Sequence[Item]) -> list[Item]:
         for each in read[position]:
             if placed[each] == placed[position]:
                 steps[each] = min(steps[each], steps[position] - 1)
-    shapes = [item.shape if isinstance(item, Op) else -len(item.ops) for item in items]
+    shapes = [item.shape if isinstance(item, DrawnOp) else -len(item.ops) for item in items]
     return [
         items[each] for each in sorted(range(len(items)), key=lambda each: (placed[each], steps[each], shapes[each]))
     ]

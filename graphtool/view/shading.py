@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from graphtool.analysis.invocations import Invocation
 from graphtool.analysis.overlay import Overlay
-from graphtool.analysis.program import Invocation
 from graphtool.anatomy.flow import Op, Result, members_of
 from graphtool.view.model import Box, Cluster, Emphasis, Line, Shape, Span, View
 
@@ -36,7 +36,9 @@ class Shading:
             shade=colour, lines=(*box.lines, (Span(words),)) if words and box.shape != Shape.ROUND else box.lines
         )
 
-    def of_view(self, view: View, ops_by_box: Mapping[str, list[Op]], results: Mapping[str, tuple[Op, Result]]) -> View:
+    def of_view(
+        self, view: View, ops_by_box: Mapping[str, Sequence[Op]], results: Mapping[str, tuple[Op, Result]]
+    ) -> View:
         def shaded(part: Box | Cluster) -> Box | Cluster:
             if isinstance(part, Box):
                 return self.of_box(part, ops_by_box.get(part.id, []), results.get(part.id))

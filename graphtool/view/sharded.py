@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.overlay import MIXED, SETS
-from graphtool.analysis.program import Instance, Invocation
 from graphtool.analysis.shardings import Array, is_same
 from graphtool.anatomy.flow import INPUT, OUTPUT, Op, Result, Weight, Wire
 from graphtool.dialects.facts import Kind
@@ -15,6 +15,7 @@ from graphtool.ir.types import leaves_of, size_of, tuple_elements
 from graphtool.overlays.sharding import Shardings
 from graphtool.view.model import Box, Emphasis, Line, Shape, Span
 from graphtool.view.shading import Shading, swatch
+from graphtool.view.sketch import DrawnOp
 
 _CHANGE = "» "
 _REPLICATED, _OTHER = "set-0", SETS[-1]
@@ -167,7 +168,7 @@ class ShardedShading(Shading):
         """The matrices and tables that have no box of their own."""
         if is_one_op and not any(isinstance(use.value, Weight) for use in ops[0].uses):
             return []
-        weights = [piece.array for op in ops for piece in op.pieces]
+        weights = [piece.array for op in ops if isinstance(op, DrawnOp) for piece in op.pieces]
         if not weights or not any(op.kind in (Kind.CONTRACTION, Kind.INDEXING) for op in ops):
             return []
         largest = max(size_of(each.type) for each in weights)

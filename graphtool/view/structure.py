@@ -4,11 +4,12 @@ import heapq
 from collections.abc import Sequence
 from functools import partial
 
-from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Op, Wire
+from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Wire
 from graphtool.dialects.facts import Kind
 from graphtool.dialects.ops import common_name
 from graphtool.support.reachability import reachable
 from graphtool.view.groups import Group, Item, heights_of, in_order, ops_of, producers
+from graphtool.view.sketch import DrawnOp
 
 BLOCK = "block"
 # The level of what reads only weights, constants and counters. It goes with its user, or else all together.
@@ -19,7 +20,7 @@ _MAX_DELAYS = 24
 
 
 def _is_boundary(item: Item) -> bool:
-    return isinstance(item, Op) and item.kind in (INPUT, OUTPUT, PORT)
+    return isinstance(item, DrawnOp) and item.kind in (INPUT, OUTPUT, PORT)
 
 
 def _is_landmark(item: Item) -> bool:
@@ -28,7 +29,7 @@ def _is_landmark(item: Item) -> bool:
     return item.kind == Kind.CONTRACTION or _is_boundary(item) or _is_residual(item)
 
 
-def _is_residual(op: Op) -> bool:
+def _is_residual(op: DrawnOp) -> bool:
     """An add of a matmul's result to a whole array from before it."""
     if op.node is None or common_name(op.node.op) != "add":
         return False
@@ -112,10 +113,11 @@ def around_the_bulk(items: Sequence[Item]) -> list[Item] | None:
     return _blocks(items, [0 if position == bulk else 1 if position in before else 2 for position in range(len(items))])
 
 
-def around(items: Sequence[Item], wanted: set[Op]) -> list[Item]:
+def around(items: Sequence[Item], wanted: set[DrawnOp]) -> list[Item]:
     """The items that hold any of the ops, the inputs and results, and one block for each stretch between them."""
     is_kept = [
-        not wanted.isdisjoint(ops_of(item)) or (isinstance(item, Op) and item.kind in (INPUT, OUTPUT)) for item in items
+        not wanted.isdisjoint(ops_of(item)) or (isinstance(item, DrawnOp) and item.kind in (INPUT, OUTPUT))
+        for item in items
     ]
     heights = heights_of(items, [wanted.isdisjoint(ops_of(item)) for item in items])
     return _blocks(items, [position if is_kept[position] else -1 - heights[position] for position in range(len(items))])
@@ -198,6 +200,6 @@ class _Contraction:
 
 def _weight(item: Item) -> int:
     """A repeat or a loop is what the reader is looking for, so it merges last."""
-    if isinstance(item, Op):
+    if isinstance(item, DrawnOp):
         return 10 if item.kind == Kind.CONTRACTION else 1
     return len(item.ops) + 10 * item.contractions

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from graphtool.analysis.program import Invocation
+from graphtool.analysis.invocations import Invocation
 from graphtool.anatomy.flow import Op
 from graphtool.overlays import overlays_of
 from graphtool.renderers.page.sharing import Shared

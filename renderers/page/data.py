@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from graphtool.analysis import terms
 from graphtool.analysis.calling import is_fusion
+from graphtool.analysis.invocations import Instance
 from graphtool.analysis.names import shown_name
-from graphtool.analysis.program import Instance
-from graphtool.anatomy.flow import Op, Use, Wire, members_of, uses_by_source
+from graphtool.anatomy.flow import Use, Wire, members_of, uses_by_source
 from graphtool.dialects.facts import Kind
 from graphtool.dialects.ops import common_name, short_name
 from graphtool.ir import Frame, Literal
@@ -30,6 +30,7 @@ from graphtool.view.groups import Group, Item, ops_of
 from graphtool.view.model import Box, Cluster, EdgeKind, Shape
 from graphtool.view.selection import mark_of
 from graphtool.view.shading import as_it_is
+from graphtool.view.sketch import DrawnOp
 
 _MAX_OPERANDS = 12
 
@@ -91,7 +92,11 @@ class StageData:
     def as_json(self, stops: Sequence[Stop]) -> dict[str, Any]:
         tree, boxes = self._tree, [self._box(item) for item, _ in self._order]
         items = [
-            {"parent": parent, **self._drawn(box), **(self._op(item) if isinstance(item, Op) else self._group(item))}
+            {
+                "parent": parent,
+                **self._drawn(box),
+                **(self._op(item) if isinstance(item, DrawnOp) else self._group(item)),
+            }
             for (item, parent), box in zip(self._order, boxes, strict=True)
         ]
         shaded = [(box, ops_of(item)) for box, (item, _) in zip(boxes, self._order, strict=True)]
@@ -113,7 +118,7 @@ class StageData:
         }
 
     def _box(self, item: Item) -> Box:
-        if isinstance(item, Op):
+        if isinstance(item, DrawnOp):
             own = box_of_op(item, "", item.count, not self._program.module.producer, self._spell, with_tooltip=False)
             return own._replace(lines=self._tree.boxes[item].lines) if item in self._tree.boxes else own
         mark = mark_of(item.ops) if any(op.mark in MARKS for op in item.ops) else ""
@@ -144,7 +149,7 @@ class StageData:
             "frame": self._shared(looks.cluster_look(Cluster("", group.kind, title, ()), "page")),
         }
 
-    def _op(self, op: Op) -> dict[str, Any]:
+    def _op(self, op: DrawnOp) -> dict[str, Any]:
         uses = uses_by_source(op)
         positions = labels.edge_labels(op, uses)
         sources = [each for each in dict.fromkeys([*op.sources, *op.after, op.next]) if each and each in self._numbers]
@@ -160,8 +165,8 @@ class StageData:
             "edges": [self._edge(source, op, uses.get(source, []), positions.get(source, "")) for source in sources],
         }
 
-    def _terms(self, op: Op, frames: Sequence[Frame]) -> _Terms:
-        module = self._module(op)
+    def _terms(self, op: DrawnOp, frames: Sequence[Frame]) -> _Terms:
+        module = self._modules.name_of(op)
         steps = [module, "/".join(op.instance.scope), op.phase, *(each.function for each in frames)]
         where = terms.normalised([*steps, *self._titles[self._numbers[op]]])
         rest = terms.normalised([op.type, *(short_name(node.op) for _, node in op.folded)])
@@ -174,29 +179,25 @@ class StageData:
             f"{op.kind} {common_name(op.node.op) if op.node else op.label}",
         )
 
-    def _module(self, op: Op) -> str:
-        call = self._modules.call_of.get(op)
-        return call.path or call.kind if call else ""
-
-    def _fusion(self, op: Op) -> str:
+    def _fusion(self, op: DrawnOp) -> str:
         caller = op.instance.invocation.caller
         return shown_name(self._program.module, caller.node) if caller and is_fusion(caller.node) else ""
 
-    def _edge(self, source: Op, op: Op, uses: list[Use], position: str) -> int:
+    def _edge(self, source: DrawnOp, op: DrawnOp, uses: list[Use], position: str) -> int:
         look = looks.edge_look(edge_kind(source, op, source is op.next and not uses, bool(uses)))
         result = labels.results_label(labels.results_carried(uses))
         types = ", ".join(dict.fromkeys(use.value.type for use in uses))
         return self._shared(_Edge(look, position, result, source is op.next, types if types != source.type else ""))
 
-    def _overlaid(self, ops: Sequence[Op]) -> list[tuple[str, str]]:
+    def _overlaid(self, ops: Sequence[DrawnOp]) -> list[tuple[str, str]]:
         members = list(members_of(ops))
         return [fact for overlay in self._overlays for fact in overlay.facts(overlay.over(members))]
 
-    def _op_facts(self, op: Op, frames: Sequence[Frame]) -> list[tuple[str, str]]:
+    def _op_facts(self, op: DrawnOp, frames: Sequence[Frame]) -> list[tuple[str, str]]:
         facts = [("op", op.node.op if op.node else op.kind), ("type", op.type)]
         if op.mark in MARKS:
             facts.append((op.mark, op.note or "this op"))
-        facts += [("module", self._module(op)), ("fusion", self._fusion(op)), *self._overlaid([op])]
+        facts += [("module", self._modules.name_of(op)), ("fusion", self._fusion(op)), *self._overlaid([op])]
         if op.node:
             facts += [*op.node.attributes, ("scope", "/".join(op.instance.scope))]
         for position, value, _ in op.uses[:_MAX_OPERANDS] if op.node else ():
@@ -207,7 +208,7 @@ class StageData:
             facts += [("source", str(frame)), ("code", self._sources.code(frame))]
         return facts
 
-    def _holder(self, ops: Sequence[Op]) -> int:
+    def _holder(self, ops: Sequence[DrawnOp]) -> int:
         """The smallest item that holds nearly all. A mask or a constant lies with whichever layer first reads it."""
         working = [op for op in ops if op.kind == Kind.CONTRACTION]
         numbers = sorted(self._numbers[op] for op in ops)
@@ -217,7 +218,7 @@ class StageData:
             last = self._order[last][1]
         return last
 
-    def _named_groups(self) -> Iterator[tuple[str, Sequence[Op]]]:
+    def _named_groups(self) -> Iterator[tuple[str, Sequence[DrawnOp]]]:
         """The outermost, and those that are more than one layer."""
         for (item, parent), titles in zip(self._order, self._titles, strict=True):
             if isinstance(item, Group) and (parent == 0 or (parent > 0 and item.contractions > 1)):
@@ -231,7 +232,7 @@ class StageData:
         if not stops:
             yield from ({"text": "", "items": [self._numbers[op]]} for op in ops if op.mark in MARKS)
             return
-        holders: dict[tuple[str, str], list[tuple[Op, Instance]]] = {}
+        holders: dict[tuple[str, str], list[tuple[DrawnOp, Instance]]] = {}
         for op in ops:
             for each in (op.instance, *op.folded):
                 holders.setdefault((each.invocation.computation.name, each.node.name), []).append((op, each))

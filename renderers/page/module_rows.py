@@ -5,58 +5,59 @@ from typing import Any
 
 from graphtool.analysis.overlay import Member
 from graphtool.analysis.program import Program
-from graphtool.anatomy.calls import ModuleCall, all_of
-from graphtool.anatomy.flow import Op, members_of
+from graphtool.anatomy.flow import members_of
+from graphtool.anatomy.module_calls import ModuleCall
 from graphtool.anatomy.phases import BACKWARD, UPDATE
 from graphtool.anatomy.pieces import count_of
-from graphtool.anatomy.whereabouts import Whereabouts
 from graphtool.ir.syntax import printable
 from graphtool.overlays.cost import Costs
 from graphtool.overlays.memory.overlay import Memory
 from graphtool.overlays.time import Times
 from graphtool.support.units import bytes_text, flops_text, number_text, seconds_text
+from graphtool.view.sketch import DrawnOp
 
 _Cell = tuple[float, str]
 """What it is sorted by, and what it says."""
 
 
 class ModuleRows:
-    def __init__(self, program: Program, ops: Sequence[Op]) -> None:
+    def __init__(self, program: Program, ops: Sequence[DrawnOp]) -> None:
         self._program = program
-        whereabouts = program.overlay(Whereabouts)
-        self._table = whereabouts.table
-        self.call_of: dict[Op, ModuleCall] = {}
-        for op in ops if self._table else ():
-            twin = whereabouts.op(op.instance) if op.node else None
-            if self._table and twin and (call := self._table.call_of(twin)):
-                self.call_of[op] = call
+        self._modules = program.modules
+        self.call_of: dict[DrawnOp, ModuleCall] = {}
+        if self._modules.is_recorded:
+            for op in ops:
+                # A picture of another computation, or with every reducer open, has a graph of its own.
+                own = program.graph.op(op.instance) if op.node else None
+                if own and (call := self._modules.module_of(own)):
+                    self.call_of[op] = call
+
+    def name_of(self, op: DrawnOp) -> str:
+        return self._modules.name(self.call_of[op]) if op in self.call_of else ""
 
     def as_json(
-        self, holder: Callable[[Sequence[Op]], int], groups: Iterable[tuple[str, Sequence[Op]]]
+        self, holder: Callable[[Sequence[DrawnOp]], int], groups: Iterable[tuple[str, Sequence[DrawnOp]]]
     ) -> dict[str, Any]:
         """A dump records no calls, so its rows are the `groups` that have a name."""
-        if not (self._table and self.call_of):
-            rows = [
-                self._row(name, "", ops, count_of(piece for op in ops for piece in op.pieces), holder)
-                for name, ops in groups
-            ]
-        else:
-            own: dict[ModuleCall, list[Op]] = {}
+        rows = []
+        if self.call_of:
+            modules, weights = self._modules, self._program.graph.weights
+            own: dict[ModuleCall, list[DrawnOp]] = {}
             for op, call in self.call_of.items():
                 own.setdefault(call, []).append(op)
-            held = {
-                call: [op for each in call.walk() for op in own.get(each, ())] for call in all_of(self._table.calls)
-            }
-            rows = [
-                self._row(call.path or call.kind, call.kind, ops, call.weights, holder)
-                for call, ops in held.items()
-                if ops
-            ]
+            for call in modules.walk():
+                if ops := [op for each in (call, *modules.walk(call)) for op in own.get(each, ())]:
+                    rows.append(
+                        self._row(modules.name(call), call.kind, ops, weights.count(modules.ops_in(call)), holder)
+                    )
+        else:
+            for name, held in groups:
+                rows.append(self._row(name, "", held, count_of(piece for op in held for piece in op.pieces), holder))
         columns = ["weights", "FLOPs", "at the peak", *(["time"] if self._program.module.report.timing else [])]
         return {"columns": columns, "rows": rows}
 
     def _row(
-        self, name: str, kind: str, ops: Sequence[Op], weights: int, holder: Callable[[Sequence[Op]], int]
+        self, name: str, kind: str, ops: Sequence[DrawnOp], weights: int, holder: Callable[[Sequence[DrawnOp]], int]
     ) -> dict[str, Any]:
         """Its figures include its derivative's, and its item is that of its own ops."""
         program = self._program

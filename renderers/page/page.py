@@ -4,11 +4,12 @@ import dataclasses
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 from graphtool.analysis.program import Program
-from graphtool.figure.choice import overview_of
+from graphtool.figure.choice import boxes_of_figure, overview_of
 from graphtool.ir import Module
 from graphtool.ir.syntax import printable
 from graphtool.renderers.page.data import StageData
@@ -38,7 +39,9 @@ def to_page(module: Module, wanted: ViewOptions, style: Style, every_stage: Mapp
         # Only the compiled program has times.
         is_timed_elsewhere = wanted.colour_by == "time" and every_stage and not each.report.timing
         options = dataclasses.replace(wanted, colour_by="kind") if is_timed_elsewhere else wanted
-        if tree := build_tree(program, options, overview_of(program, options)):
+        if tree := build_tree(
+            program, options, overview_of(program, options), partial(boxes_of_figure, program, options)
+        ):
             stage = StageData(tree, options.colour_by, shared, sources)
             stages.append({"name": name, **stage.as_json(options.stops)})
     title = printable(module.name if every_stage else f"{module.name} ({module.dialect})")

@@ -4,7 +4,7 @@ import dataclasses
 from functools import cached_property
 
 from graphtool.analysis.program import Program
-from graphtool.figure.choice import figure_or_view
+from graphtool.figure.choice import figure_or_view, picture_in_place
 from graphtool.ir import Module
 from graphtool.limits import PAGE_POINTS
 from graphtool.renderers.picture import painted
@@ -17,7 +17,6 @@ from graphtool.renderers.picture.panels.page import lay_out_figure
 from graphtool.renderers.picture.style import Style
 from graphtool.renderers.picture.svg import needs_other_fonts, to_svg
 from graphtool.support.version import VERSION
-from graphtool.view.build import build_view
 from graphtool.view.model import View, ViewOptions
 
 _SHRINK = 0.7
@@ -54,7 +53,7 @@ class Picture:
             if boxes <= _FEWEST_BOXES:
                 # What is left to take room is frames within frames.
                 options, must_fit = dataclasses.replace(options, depth=_FEWEST_BOXES), False
-            view = build_view(self._program, options, limit=max(_FEWEST_BOXES, int(boxes * _SHRINK)))
+            view = picture_in_place(self._program, options, limit=max(_FEWEST_BOXES, int(boxes * _SHRINK)))
             must_fit = must_fit and len(view.boxes()) < boxes
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphtool.analysis.donation import reuse_of_donations
-from graphtool.anatomy.levels import range_name
+from graphtool.anatomy.naming import range_name
 from graphtool.cost.occupancy import Occupancy, Occupant
 from graphtool.cost.stats import Stats
 from graphtool.cost.time_bound import Seconds, TimeBound

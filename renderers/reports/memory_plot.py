@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 
-from graphtool.anatomy.whereabouts import Whereabouts
 from graphtool.cost.occupancy import Content, Occupancy
 from graphtool.cost.stats import Stats
 from graphtool.errors import GraphtoolError, count, shorten
@@ -101,8 +100,8 @@ class _Plot(Canvas):
 
     def _phases(self) -> Iterator[str]:
         """XLA mixes them, so a stretch is named for the phase of most of its ops."""
-        whereabouts = self._stats.program.overlay(Whereabouts)
-        phases = [op.phase if step and (op := whereabouts.op(step)) else "" for step in self._steps]
+        graph = self._stats.program.graph
+        phases = [op.phase if step and (op := graph.op(step)) else "" for step in self._steps]
         stretches = min(len(phases), 20)
         bounds = [len(phases) * each // stretches for each in range(stretches + 1)]
         named = [[phase for phase in phases[start:stop] if phase] for start, stop in itertools.pairwise(bounds)]

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from graphtool.anatomy.calls import ModuleCall, all_of
-from graphtool.anatomy.levels import range_name
-from graphtool.anatomy.traced_calls import census_of
+from graphtool.anatomy.naming import range_name
+from graphtool.cost.module_table import ModuleRow, all_of
 from graphtool.cost.stats import Stats
+from graphtool.cost.traced_calls import census_of
 from graphtool.errors import shorten
 from graphtool.support.sequences import runs_in
 from graphtool.support.units import number_text
@@ -16,6 +16,7 @@ Row = tuple[str, str, str, str, str]
 
 _HEADINGS: Row = ("module", "class", "result", f"{'weights':>7}", f"{'FLOPs':>11}")
 _MAX_RESULTS = 2
+_FEWEST_ROWS = 2
 
 
 class ModuleTable:
@@ -40,21 +41,29 @@ class ModuleTable:
         return {"weights": {"count": self.census.weights, "bytes": self.census.weight_bytes}, "modules": modules}
 
     def rows(self, most: int) -> list[Row]:
-        """As deep as `most` rows allow. The first has the headings."""
+        """As deep as `most` rows allow, but always deep enough to have several. The first has the headings."""
         rows: list[Row] = []
         depth = 1
         while len(deeper := list(self._rows(self._calls, "", 0, depth, set()))) > len(rows):
-            if rows and len(deeper) > most:
+            # Each row so far may only hold the next, as a model holds its list of layers.
+            if len(deeper) > most and len(rows) > max(depth - 1, _FEWEST_ROWS):
                 break
             rows, depth = deeper, depth + 1
         return [_HEADINGS, *rows] if rows else []
 
-    def _figures_of(self, call: ModuleCall) -> Hashable:
+    def first_rows(self, most: int) -> list[Row]:
+        """For a report that must stay short. The last says how many are left out."""
+        rows = self.rows(most)
+        if len(rows) <= most + 1:
+            return rows
+        return [*rows[:most], (f"… {len(rows) - most} more, in `export -f summary`", "", "", "", "")]
+
+    def _figures_of(self, call: ModuleRow) -> Hashable:
         inner = tuple(map(self._likeness, call.children))
         return hash((call.kind, tuple(call.results), call.weights, call.cost, call.trips, inner))
 
     def _rows(
-        self, calls: Sequence[ModuleCall], outer: str, indent: int, depth: int, opened: set[Hashable]
+        self, calls: Sequence[ModuleRow], outer: str, indent: int, depth: int, opened: set[Hashable]
     ) -> Iterator[Row]:
         """A call like one that is already open stays closed."""
         for start, period, times in runs_in([self._likeness(call) for call in calls]):
@@ -69,7 +78,7 @@ class ModuleTable:
                     opened.add(self._likeness(call))
                     yield from self._rows(call.children, call.path or outer, indent + 1, depth, opened)
 
-    def _row(self, name: str, call: ModuleCall) -> Row:
+    def _row(self, name: str, call: ModuleRow) -> Row:
         results = call.results[:_MAX_RESULTS]
         if len(call.results) > _MAX_RESULTS:
             results = [results[0], f"{len(call.results) - 1} more"]

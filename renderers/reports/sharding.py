@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from graphtool.analysis.program import Instance
+from graphtool.analysis.invocations import Instance
 from graphtool.analysis.shardings import across
-from graphtool.anatomy.whereabouts import Whereabouts
 from graphtool.cost.replication import Copies, Replication
 from graphtool.cost.stats import Stats
 from graphtool.cost.traffic import Traffic, Transfer
@@ -56,7 +55,7 @@ class ShardingReport:
             "bytes": each.bytes,
             "copies": each.copies,
             "axes": each.axes,
-            "module": self._program.overlay(Whereabouts).module(op.instance) if op.node else "",
+            "module": self._program.graph.module_name(op.instance) if op.node else "",
             **line_json(self._line_of(each)),
         }
 
@@ -68,7 +67,7 @@ class ShardingReport:
     def _first_reads(self) -> dict[object, Frame | None]:
         inputs = {each.op: each.op for each in self._copies if not each.op.node}
         lines: dict[object, Frame | None] = {}
-        for op in self._program.overlay(Whereabouts).anatomy.flow.ops if inputs else ():
+        for op in self._program.graph.ops if inputs else ():
             for source in op.sources:
                 if (read := inputs.get(source)) and read not in lines:
                     if op.node and op.origin.stack and (line := op.instance.site.line):
@@ -82,9 +81,9 @@ class ShardingReport:
         if each.heir:
             computation = self._program.module.computations[each.heir[0]]
             node = next(node for node in computation.nodes if node.name == each.heir[1])
-            ops = self._program.overlay(Whereabouts).anatomy.flow.ops
+            ops = self._program.graph.ops
             found: Instance | None = next((op.instance for op in ops if op.node is node), None)
-            module = self._program.overlay(Whereabouts).module(found) if found else ""
+            module = self._program.graph.module_name(found) if found else ""
         return {
             "type": each.type,
             "bytes": bytes_of(each.type),

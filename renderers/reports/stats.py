@@ -107,7 +107,7 @@ def stats_text(stats: Stats, folder: str) -> str:
         memory.on_the_chip(),
         *(times.sections(folder) if times else ()),
         _unknown(stats),
-        section("Modules", modules.rows(_MODULES)),
+        section("Modules", modules.first_rows(_MODULES)),
         _ops(stats),
     ]
     for measure in _measures(stats):

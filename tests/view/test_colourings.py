@@ -93,4 +93,4 @@ def test_a_group_of_several_element_types():
     assert [shades[op] for op in ("sin", "cos", "gt")] == [colour_named(view, each) for each in ("f32", "bf16", "bool")]
     (group,) = [box for box in viewed(module, colour_by="dtype", depth=0).boxes() if box.is_folded]
     assert group.shade == "mixed" and "bf16 50% · f32 50% · with bool" in text_of(group)
-    assert "element types" in to_page(module, ViewOptions(), Style())
+    assert '"dtype"' in to_page(module, ViewOptions(), Style())

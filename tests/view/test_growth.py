@@ -7,7 +7,6 @@ import pytest
 
 import graphtool
 from graphtool.analysis.program import Program
-from graphtool.anatomy.inline import inline
 from graphtool.ir.calls import inlined_sizes
 from graphtool.limits import MAX_NESTING
 from graphtool.renderers.page.page import to_page
@@ -21,7 +20,7 @@ from tests.programs.hlo_texts import chain_of_calls, nested_control
 
 
 def flow_of(module):
-    return inline(Program(module).main, open_reducers=False, open_fusions=True)
+    return Program(module).graph
 
 
 @pytest.mark.slow

@@ -7,7 +7,6 @@ from jax import lax, nn
 
 from graphtool.analysis.program import Program
 from graphtool.anatomy.flow import INPUT, OUTPUT
-from graphtool.anatomy.reading import read_anatomy
 from graphtool.figure.steps import Steps
 from graphtool.figure.stream import Stream
 from graphtool.view.groups import in_order
@@ -24,7 +23,7 @@ def roles_of(function, stage, x):
 
     weights = {"first": f32(8, 8), "last": f32(8, 8), "gain": f32(8), "shift": f32(8), "kernel": f32(3, 3, 8, 8)}
     module = traced(model, weights | {"each": f32(3, 3, 1, 8)}, x, stage=stage)
-    stream = Stream(read_anatomy(Program(module).main), module)
+    stream = Stream(Program(module).graph, {})
     steps = in_order(Steps(stream).of([op for op in stream.ops if op.kind not in (INPUT, OUTPUT)]))
     assert steps[0].role.text == steps[-1].role.text == "linear 8 → 8"
     return [step.role.text for step in steps[1:-1] if step.role.is_known]

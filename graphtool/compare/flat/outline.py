@@ -6,16 +6,15 @@ Constants are written into their readers, since lowering shares them among unrel
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, cached_property
 
 from graphtool.analysis.calling import is_fusion
-from graphtool.analysis.program import Invocation
+from graphtool.analysis.invocations import Invocation
 from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Op, Result, Wire
 from graphtool.anatomy.phases import BACKWARD, UPDATE, primal_ops
-from graphtool.anatomy.reading import read_anatomy
 from graphtool.compare.canonical import Canonical
 from graphtool.compare.flat.units import Unit, Units
 from graphtool.dialects.facts import Kind
@@ -80,8 +79,8 @@ class Outline:
     def __init__(self, canonical: Canonical, is_new: bool, is_loose: bool) -> None:
         """A loose one has no step for what a compiler only copies into fusions or rearranges."""
         self.canonical, self.program = canonical, canonical.program
-        self.anatomy = read_anatomy(self.program.main)
-        self.units = Units(self.anatomy, canonical.module.dialect)
+        self.graph = self.program.graph
+        self.units = Units(self.graph)
         self.steps: list[Step] = []
         """The inputs, then the ops, each after what it reads, then the outputs."""
         self.rearranging = Counter[str]()
@@ -89,7 +88,7 @@ class Outline:
         self._routine_around = cache(self._worked_out_routine)
         self._values: dict[Op, Step | tuple[Step, Result] | Literal] = {}
         self._equals: dict[Hashable, Step] = {}
-        ops = self.anatomy.flow.ops
+        ops = self.graph.ops
         self._read = {source for op in ops for source in op.sources}
         self._primal = _primal(ops)
         for op in ops:
@@ -131,7 +130,7 @@ class Outline:
         is_copy = self._is_loose and op.region.kind == "fusion" and op.kind != PORT
         if is_copy and (twin := self._equals.get((label, *reads))):
             return twin
-        unit = self.units.at(self.units.tree.levels[op])
+        unit = self.units.of(op)
         routine = (self._routine_around(op.instance.invocation) or op.origin.routine) if op.node else ""
         stage = Stage.UPDATE if op.phase == UPDATE else Stage.OWN
         if op.phase == BACKWARD or (op.phase != UPDATE and op not in self._primal and op.kind not in (INPUT, OUTPUT)):
@@ -160,7 +159,7 @@ def _is_uniform(literal: Literal) -> bool:
     return size_of(literal.type) == 1 or not literal.value.startswith(("[", "{"))
 
 
-def _primal(ops: list[Op]) -> set[Op]:
+def _primal(ops: Sequence[Op]) -> set[Op]:
     if not any(op.phase == BACKWARD for op in ops):
         return set(ops)
     forward = [op for op in ops if op.phase not in (BACKWARD, UPDATE)]

@@ -7,11 +7,8 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphtool.anatomy.calls import ModuleCall
-from graphtool.anatomy.calls_made import CallsMade
-from graphtool.anatomy.levels import Level
-from graphtool.anatomy.paths import Paths
-from graphtool.anatomy.reading import Anatomy
+from graphtool.anatomy.flow import Op
+from graphtool.anatomy.graph import InlinedGraph
 from graphtool.compare.matching import by_key
 from graphtool.ir import Layer, LayerForm
 
@@ -68,35 +65,19 @@ class Unit:
 
 
 class Units:
-    def __init__(self, anatomy: Anatomy, dialect: str) -> None:
-        self.tree, self._weights = CallsMade(anatomy, dialect), anatomy.weights
+    def __init__(self, graph: InlinedGraph) -> None:
+        self._tree = tree = graph.modules
         self.root = Unit()
-        self._of_levels = {self.tree.root: self.root}
-        self._rows: dict[ModuleCall, Unit] = {}
-        outermost = self._grow(self.tree.root, self.root)
-        layers = {row: unit.layer for row, unit in self._rows.items()}
-        Paths(layers, {row: unit.weights for row, unit in self._rows.items()}).give(outermost)
-        for row, unit in self._rows.items():
-            unit.path = row.path
+        self._of_calls = {tree.root: self.root}
+        for caller in (tree.root, *tree.walk()):
+            parent = self._of_calls[caller]
+            for call in tree.calls_in(caller):
+                assert call.layer
+                self._of_calls[call] = Unit(call.layer, parent, tree.path(call), graph.weights.names(tree.ops_in(call)))
+                parent.children.append(self._of_calls[call])
 
-    def _grow(self, level: Level, unit: Unit) -> list[ModuleCall]:
-        """Returns its children as rows of the table of modules, which is what paths are given to."""
-        rows = []
-        for child, _ in self.tree.calls_in(level):
-            assert child.layer
-            call = Unit(child.layer, unit, weights=self._weights.names(self.tree.ops[child]))
-            unit.children.append(call)
-            self._of_levels |= dict.fromkeys(self.tree.twins[child], call)
-            rows.append(ModuleCall(child.layer.name, child.layer.kind, weights=len(call.weights)))
-            rows[-1].children = self._grow(child, call)
-            self._rows[rows[-1]] = call
-        return rows
-
-    def at(self, level: Level) -> Unit:
-        if level not in self._of_levels:
-            assert level.parent
-            self._of_levels[level] = self.at(level.parent)
-        return self._of_levels[level]
+    def of(self, op: Op) -> Unit:
+        return self._of_calls[self._tree.module_of(op) or self._tree.root]
 
 
 def pair_units(old: Unit, new: Unit) -> None:

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from graphtool.analysis.calling import is_fusion
-from graphtool.analysis.program import Instance, Invocation, Program
+from graphtool.analysis.invocations import Instance, Invocation
+from graphtool.analysis.program import Program
 from graphtool.analysis.provenance import type_at
 from graphtool.dialects.facts import Kind, Trait
 from graphtool.dialects.ops import facts_of, kind_of

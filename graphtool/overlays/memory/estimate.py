@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from graphtool.analysis.calling import is_conditional, is_loop
+from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.liveness import Usage
-from graphtool.analysis.program import Instance, Invocation
 from graphtool.analysis.provenance import Element
 from graphtool.dialects.ops import common_name
 from graphtool.ir import Literal, Node

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from graphtool.analysis.program import Instance
+from graphtool.analysis.invocations import Instance
 from graphtool.analysis.provenance import Element
 
 

@@ -9,7 +9,6 @@ import pytest
 
 import graphtool
 from graphtool.analysis.program import Program
-from graphtool.anatomy.inline import inline
 from graphtool.compare.modules import compare
 from graphtool.cost.stats import Stats
 from graphtool.errors import GraphtoolError
@@ -48,7 +47,7 @@ def inputs_of(module):
 
 
 def dead(module):
-    flow = inline(Program(module).main, open_reducers=False, open_fusions=True)
+    flow = Program(module).graph
     return [op.label for op in flow.ops if op.is_dead and op.node]
 
 

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from graphtool.analysis.program import Program
-from graphtool.anatomy.calls import ModuleCall
-from graphtool.anatomy.reading import Anatomy
-from graphtool.anatomy.whereabouts import Whereabouts
+from graphtool.cost.module_table import ModuleRow, module_rows
 from graphtool.dialects.annotations import TRACED_CALLS
 from graphtool.dialects.facts import NOTHING, Cost
 from graphtool.errors import GraphtoolError
@@ -20,23 +18,22 @@ from graphtool.ir import Module, lookup
 class Census(NamedTuple):
     weights: int
     weight_bytes: int | None
-    calls: list[ModuleCall]
+    calls: list[ModuleRow]
     """The outermost ones."""
 
 
 def census_of(program: Program) -> Census:
-    whereabouts = program.overlay(Whereabouts)
-    weights, table = whereabouts.anatomy.weights, whereabouts.table
-    own = Census(weights.total, weights.total_bytes, table.calls if table else [])
+    weights = program.graph.weights
+    own = Census(weights.total, weights.total_bytes, module_rows(program))
     if not (traced := _recorded(program.module)):
         return own
     _take_costs(traced.calls, own.calls)
     return traced
 
 
-def total_weights(program: Program, anatomy: Anatomy) -> int:
+def total_weights(program: Program) -> int:
     traced = _recorded(program.module)
-    return traced.weights if traced else anatomy.weights.total
+    return traced.weights if traced else program.graph.weights.total
 
 
 def _recorded(module: Module) -> Census | None:
@@ -52,25 +49,26 @@ def _recorded(module: Module) -> Census | None:
 
 def record_of(traced: Module) -> str:
     """For the attribute. Empty for a program that calls nothing."""
-    if not any(node.origin.layers for each in traced.computations.values() for node in each.nodes):
+    program = Program(traced)
+    if not program.has_modules:
         return ""
-    weights, size, calls = census_of(Program(traced))
+    weights, size, calls = census_of(program)
     record = {"weights": weights, "bytes": size, "calls": list(map(_written_call, calls))}
     return json.dumps(record, separators=(",", ":"))
 
 
-def _written_call(call: ModuleCall) -> list[Any]:
+def _written_call(call: ModuleRow) -> list[Any]:
     children = list(map(_written_call, call.children))
     return [call.name, call.kind, call.path, call.results, call.weights, call.cost.flops, call.trips, children]
 
 
-def _read_call(row: Any) -> ModuleCall:
+def _read_call(row: Any) -> ModuleRow:
     name, kind, path, results, weights, flops, trips, children = _list(row)
     if not all(isinstance(each, str) for each in (name, kind, path, *_list(results))):
         raise TypeError
     trips = tuple(None if each is None else _count(each) for each in _list(trips))
     children = list(map(_read_call, _list(children)))
-    return ModuleCall(name, kind, path, results, _count(weights), Cost(_count(flops)), trips, children)
+    return ModuleRow(name, kind, path, results, _count(weights), Cost(_count(flops)), trips, children)
 
 
 def _list(value: Any) -> list[Any]:
@@ -85,9 +83,9 @@ def _count(value: Any) -> int:
     return value
 
 
-def _take_costs(traced: Sequence[ModuleCall], lowered: Sequence[ModuleCall]) -> None:
+def _take_costs(traced: Sequence[ModuleRow], lowered: Sequence[ModuleRow]) -> None:
     """Calls of one name that lowering has merged, split or dropped share the cost, by what each cost when traced."""
-    alike: dict[tuple[str, str], tuple[list[ModuleCall], list[ModuleCall]]] = {}
+    alike: dict[tuple[str, str], tuple[list[ModuleRow], list[ModuleRow]]] = {}
     for side, calls in enumerate((traced, lowered)):
         for call in calls:
             alike.setdefault((call.name, call.kind), ([], []))[side].append(call)
@@ -102,7 +100,7 @@ def _take_costs(traced: Sequence[ModuleCall], lowered: Sequence[ModuleCall]) -> 
                 _take_costs(*([child for call in side for child in call.children] for side in (ones, others)))
 
 
-def _share(traced: Sequence[ModuleCall], lowered: Sequence[ModuleCall]) -> None:
+def _share(traced: Sequence[ModuleRow], lowered: Sequence[ModuleRow]) -> None:
     total = NOTHING
     for call in lowered:
         total = total.plus(call.cost)
