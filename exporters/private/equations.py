@@ -8,7 +8,7 @@ from graphtool.exporters.private.features import Feature
 from graphtool.exporters.private.names import lookup, moved
 
 _DEFAULT_SHARDINGS = Feature("the inlining of calls and the hiding of default shardings")
-_RULE_NAMES = Feature("the names of derivative rules")
+_RULE_ARGUMENTS = Feature("changes to the static arguments of custom rules")
 _SETTINGS = Feature("the names of ops' settings")
 _SETTING_NAMES = {
     "compute_on_context_manager": "compute_type",
@@ -22,21 +22,27 @@ def is_unspecified(value: object) -> bool:
     return False
 
 
-def wrapped_function(value: object) -> Any:
+def _is_wrapped(value: object) -> bool:
+    """A `WrappedFun` is told by its fields, so that a rule is still compared if JAX moves or renames the class."""
+    return hasattr(type(value), "call_wrapped") and hasattr(value, "f")
+
+
+def wrapped_function(value: Any) -> Any:
     """What a `WrappedFun`, as a custom derivative's parameters hold them, was traced from."""
-    with _RULE_NAMES:
-        if isinstance(value, lookup("jax._src.linear_util", "WrappedFun")):
-            return getattr(value.debug_info, "func_name", None) or value.f
+    if _is_wrapped(value):
+        return getattr(getattr(value, "debug_info", None), "func_name", None) or value.f
     return None
 
 
-def function_and_static_arguments(value: object) -> tuple[Any, list[Any]] | None:
+def function_and_static_arguments(value: Any) -> tuple[Any, list[Any]] | None:
     """Of a `WrappedFun`. The arguments are those that `nondiff_argnums` took out of the call."""
-    if not isinstance(value, lookup("jax._src.linear_util", "WrappedFun")):
+    if not _is_wrapped(value):
         return None
-    box = lookup("jax._src.util", "Unhashable")
-    groups = [each for _, arguments in value.transforms for each in arguments if isinstance(each, tuple)]
-    return value.f, [item.val for each in groups for item in each if isinstance(item, box)]
+    with _RULE_ARGUMENTS:
+        box = lookup("jax._src.util", "Unhashable")
+        groups = [each for _, arguments in value.transforms for each in arguments if isinstance(each, tuple)]
+        return value.f, [item.val for each in groups for item in each if isinstance(item, box)]
+    return value.f, []
 
 
 def is_primal_cell(function: types.FunctionType, name: str) -> bool:

@@ -105,3 +105,7 @@ class Instance(NamedTuple):
 
 def _users_frames(node: Node) -> tuple[Frame, ...]:
     return tuple(frame for frame in node.origin.stack if not frame.library)
+
+
+Member = Instance | Invocation
+"""A part of a group: an op without what it calls, or all that one call holds."""

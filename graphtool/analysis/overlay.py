@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+from graphtool.analysis.invocations import Member
 from graphtool.analysis.calling import is_conditional
 from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.liveness import Usage
@@ -17,8 +18,7 @@ from graphtool.ir import Call, Node
 
 V = TypeVar("V")
 
-Member = Instance | Invocation
-"""A part of a group: an op without what it calls, or all that one call holds."""
+
 
 SETS = ("set-1", "set-2", "set-3", "set-4", "set-5", "set-6", "set-7")
 """Colours for classes that have no order."""

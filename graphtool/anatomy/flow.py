@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 from graphtool.analysis.invocations import Instance
-from graphtool.analysis.overlay import Member
+from graphtool.analysis.invocations import Member
 from graphtool.dialects.facts import Kind
 from graphtool.dialects.ops import common_name
 from graphtool.ir import NO_ORIGIN, Call, Literal, Node, Origin

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from graphtool.analysis.invocations import Instance
 from graphtool.analysis.liveness import Usage
-from graphtool.analysis.overlay import Member, Overlay
+from graphtool.analysis.invocations import Member
+from graphtool.analysis.overlay import Overlay
 from graphtool.ir import Node, lookup
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.analysis.liveness import Usage
-from graphtool.analysis.overlay import Member, Overlay, Shade
+from graphtool.analysis.invocations import Member
+from graphtool.analysis.overlay import Overlay, Shade
 from graphtool.ir import Node
 from graphtool.ir.report import F16_MAX, Observed, Range
 

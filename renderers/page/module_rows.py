@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from graphtool.analysis.overlay import Member
+from graphtool.analysis.invocations import Member
 from graphtool.analysis.program import Program
 from graphtool.anatomy.flow import members_of
 from graphtool.anatomy.module_calls import ModuleCall

@@ -22,7 +22,7 @@ GRADIENT = ["sample_programs.tanh_gradient:gradient", "--shape", "f32[100]"]
 
 
 def test_one_trace_gives_every_format_with_no_system_graphviz(tmp_path):
-    starts = {"graph": b"# graphtool", "json": b'{"schema": 2', "jaxpr": b"{ lambda", "dot": b"digraph"}
+    starts = {"graph": b"# graphtool", "json": b'{"schema": 3', "jaxpr": b"{ lambda", "dot": b"digraph"}
     starts |= {"svg": b"<svg", "png": b"\x89PNG", "pdf": b"%PDF"}
     outputs = [word for suffix in starts for word in ("-o", tmp_path / f"new/g.{suffix}")]
     done = run("export", *GRADIENT, *outputs, cwd=ROOT, new_process=True, PATH=str(tmp_path))

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from graphtool.analysis.invocations import Invocation
 from graphtool.analysis.liveness import Usage
 from graphtool.analysis.measure import heat, heats
-from graphtool.analysis.overlay import Member, Overlay, Shade
+from graphtool.analysis.invocations import Member
+from graphtool.analysis.overlay import Overlay, Shade
 from graphtool.ir import Node
 from graphtool.overlays.cost import Costs
 from graphtool.support.units import bytes_text
