@@ -26,7 +26,7 @@ def first_jitted_call() -> float:
     """Tracing and compiling included, on the values that the command gives the same shapes."""
     import jax
 
-    from graphtool.bench.engines.inputs import host_value
+    from graphtool.run.bench.engines.inputs import host_value
     from sample_programs.transformer import train
 
     shapes, structure = jax.tree.flatten(inputs())

@@ -13,7 +13,7 @@ from graphtool.errors import GraphtoolError
 from graphtool.support import saving
 
 if TYPE_CHECKING:
-    from graphtool.bench.contestant import Entry
+    from graphtool.run.bench.contestant import Entry
 
 _REFUSED = ("stage", "module", "max_input_size", "pass_", "chip", "profile")
 _OWN_HELP = {
@@ -23,7 +23,7 @@ _OWN_HELP = {
 
 
 def _engines() -> tuple[str, ...]:
-    from graphtool.bench.engines.records import ENGINES
+    from graphtool.run.bench.engines.records import ENGINES
 
     return ENGINES
 
@@ -62,10 +62,10 @@ def bench(
 
     The exit status is 1 if a target's engines disagree, and 2 if none could run anything.
     """
-    from graphtool.bench.rounds import chosen_engines, parse_sweep, run_bench
-    from graphtool.options import settings
+    from graphtool.commands.options import settings
     from graphtool.renderers.reports.sweep_plot import sweep_svg
     from graphtool.renderers.reports.timings import timings_json, timings_text
+    from graphtool.run.bench.rounds import chosen_engines, parse_sweep, run_bench
 
     entries = [_entry(target, chosen) for target in dict.fromkeys(targets)]
     names, sizes = chosen_engines(engines), None if sweep is None else parse_sweep(sweep)
@@ -97,8 +97,8 @@ def bench(
 
 
 def _entry(target: str, chosen: Mapping[str, Any]) -> "Entry":
-    from graphtool.bench.contestant import ENGINE_SECONDS, Entry
-    from graphtool.workflows.targets import resolve
+    from graphtool.commands.targets import resolve
+    from graphtool.run.bench.contestant import ENGINE_SECONDS, Entry
 
     resolved, applying = resolve(target, chosen)
     if not resolved.is_python:

@@ -31,8 +31,8 @@ def capture(
       graphtool capture --stop-after train_step train.py --lr 0.1
       graphtool export captured --module train_step -o model.svg
     """
+    from graphtool.commands import capturing
     from graphtool.renderers.reports.capture import capture_json, capture_text
-    from graphtool.workflows import capturing
 
     run, cause = capturing.capture(script, is_module, arguments, folder, stop_after)
     if format_ == "json":

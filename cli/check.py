@@ -18,7 +18,7 @@ def check(names: tuple[str, ...], update: bool) -> int:
 
     The exit status is 1 if one is missing or stale, or a budget is broken. Nothing is written without --update.
     """
-    from graphtool.workflows import check_report, checking
+    from graphtool.commands import check_report, checking
 
     with progress("Checking"):
         outcomes = checking.check(names, update)

@@ -5,8 +5,8 @@ import click
 from graphtool.cli.help import Command
 from graphtool.cli.options import debug_option, output_options, picture_options, taking, target_argument, target_options
 from graphtool.cli.printing import progress
-from graphtool.options.declared import IGNORE
-from graphtool.options.formats import REPORT_FORMATS
+from graphtool.commands.options.declared import IGNORE
+from graphtool.commands.options.formats import REPORT_FORMATS
 
 
 @click.command(cls=Command, short_help="Say what changed between two graphs.")
@@ -32,10 +32,10 @@ def diff(
     The report speaks of modules and functions. --all lists each op.
     """
     from graphtool.cli.outputs import Outputs
-    from graphtool.options import settings
-    from graphtool.story.telling import Story
-    from graphtool.workflows import diffing
-    from graphtool.workflows.targets import resolve
+    from graphtool.commands import diffing
+    from graphtool.commands.options import settings
+    from graphtool.commands.targets import resolve
+    from graphtool.compare.report.telling import Story
 
     usage = click.UsageError("give OLD and NEW, or one target and --base REV or --pass NAME")
     if new is not None and base is not None:

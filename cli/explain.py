@@ -26,10 +26,10 @@ def explain(target: str, format_: str, **chosen: Any) -> None:
       trace-time  ran while tracing and made no op, so later calls skip it
       not-run     was never reached
     """
-    from graphtool.explain.worker import explain_python
-    from graphtool.options import settings
+    from graphtool.commands.options import settings
+    from graphtool.commands.targets import resolve
     from graphtool.renderers.reports.explanation import explanation_json, explanation_text
-    from graphtool.workflows.targets import resolve
+    from graphtool.run.explain.worker import explain_python
 
     resolved, _ = resolve(target, chosen)
     if not resolved.is_python:

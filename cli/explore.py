@@ -5,7 +5,7 @@ import click
 from graphtool.cli.help import Command
 from graphtool.cli.options import debug_option, taking, target_argument, target_options
 from graphtool.cli.printing import progress
-from graphtool.options.declared import COLOUR_BY
+from graphtool.commands.options.declared import COLOUR_BY
 
 # XLA's names for platforms, as interactive_graphviz takes them.
 _PLATFORMS = {"host": "cpu", "gpu": "cuda"}
@@ -30,8 +30,8 @@ def explore(target: str | None, file: str | None, plain: bool, browser: str | No
     """
     from graphtool.cli.explorer.commands import Session
     from graphtool.cli.explorer.opening import open_explorer
-    from graphtool.options import settings
-    from graphtool.workflows.targets import resolve
+    from graphtool.commands.options import settings
+    from graphtool.commands.targets import resolve
 
     if (target is None) == (file is None):
         raise click.UsageError("give one TARGET")

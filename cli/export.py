@@ -16,9 +16,9 @@ from graphtool.cli.options import (
     with_head_start,
 )
 from graphtool.cli.printing import print_error, progress
+from graphtool.commands.options.declared import SOURCE
+from graphtool.commands.options.formats import FORMATS, stage_for
 from graphtool.errors import GraphtoolError
-from graphtool.options.declared import SOURCE
-from graphtool.options.formats import FORMATS, stage_for
 
 
 @click.command(cls=Command, short_help="Write a graph as text, data, a picture or code.")
@@ -37,10 +37,10 @@ def export(target: str, paths: tuple[str, ...], format_: str | None, watch: bool
     configured name, or - for standard input.
     """
     from graphtool.cli.outputs import Outputs
+    from graphtool.commands.options import settings
+    from graphtool.commands.rendering import Renderer
+    from graphtool.commands.targets import resolve
     from graphtool.exporters.export import Export
-    from graphtool.options import settings
-    from graphtool.workflows.rendering import Renderer
-    from graphtool.workflows.targets import resolve
 
     outputs = Outputs(paths, format_, FORMATS)
     found, merged = resolve(target, chosen)
@@ -61,7 +61,7 @@ def export(target: str, paths: tuple[str, ...], format_: str | None, watch: bool
         if not watch:
             write(renderer, lambda: found.read(keep_native))
             return
-        from graphtool.workflows.watching import readings
+        from graphtool.commands.watching import readings
 
         with contextlib.closing(readings(found, keep_native)) as saves:
             for read in saves:

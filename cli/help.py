@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from graphtool.options import declared
+from graphtool.commands.options import declared
 
 _OPTION_GROUPS = {
     "A function's arguments": ("shape", "static", "inputs"),

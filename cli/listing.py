@@ -19,9 +19,9 @@ def list_(target: str, format_: str, **chosen: Any) -> None:
     For a dump directory, or a file that holds several modules, list the programs; --module picks one.
     A profile's come with their times, the longest first.
     """
-    from graphtool.options import settings
+    from graphtool.commands.options import settings
+    from graphtool.commands.targets import resolve
     from graphtool.renderers.reports import listing
-    from graphtool.workflows.targets import resolve
 
     resolved, _ = resolve(target, chosen)
     settings.refuse_unused(chosen, [resolved.is_python])

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from graphtool.cli import completion
-from graphtool.options import declared
+from graphtool.commands.options import declared
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

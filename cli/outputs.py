@@ -4,8 +4,8 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from graphtool.cli.printing import print_result
+from graphtool.commands.options.formats import BINARY, DRAWN, format_of
 from graphtool.errors import GraphtoolError
-from graphtool.options.formats import BINARY, DRAWN, format_of
 from graphtool.support import saving
 
 _STANDARD_OUTPUT = "-"

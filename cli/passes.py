@@ -26,10 +26,10 @@ def passes(target: str, focus: str | None, format_: str, **chosen: Any) -> None:
     Other commands take each name as --pass NAME. Here that, or --stage hlo, says in which module --focus
     names an op.
     """
-    from graphtool.options import settings
+    from graphtool.commands.options import settings
+    from graphtool.commands.pass_history import follow, list_passes
+    from graphtool.commands.targets import resolve
     from graphtool.renderers.reports import passes as report
-    from graphtool.workflows.pass_history import follow, list_passes
-    from graphtool.workflows.targets import resolve
 
     found, _ = resolve(target, chosen)
     settings.refuse_unused(chosen, [found.is_python])

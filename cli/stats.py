@@ -21,11 +21,11 @@ def stats(target: str, paths: tuple[str, ...], format_: str | None, **chosen: An
     For a function, --stage optimized or --chip compiles it and gives XLA's own figures. Only --profile runs it,
     and says where its time goes; so does a profile as the TARGET. -o memory.svg plots the memory.
     """
+    from graphtool.analyses.stats import Stats
     from graphtool.cli.outputs import Outputs
-    from graphtool.cost.stats import Stats
-    from graphtool.options import settings
+    from graphtool.commands.options import settings
+    from graphtool.commands.targets import resolve
     from graphtool.renderers.reports.stats import stats_json, stats_text
-    from graphtool.workflows.targets import resolve
 
     outputs = Outputs(paths, format_, _FORMATS)
     found, _ = resolve(target, chosen)

@@ -3,9 +3,9 @@
 import ast
 from pathlib import Path
 
-from graphtool.autographing.rewriting.names import bound
+from graphtool.commands.options.config import find_config
+from graphtool.control_flow.rewriting.names import bound
 from graphtool.errors import GraphtoolError
-from graphtool.options.config import find_config
 from graphtool.usercode.loading import is_file
 
 

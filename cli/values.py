@@ -7,13 +7,13 @@ import click
 from graphtool.cli.help import Command
 from graphtool.cli.options import debug_option, output_options, taking, target_argument, with_head_start
 from graphtool.cli.printing import has_colour, print_result, progress, text_width
+from graphtool.commands.options import declared
+from graphtool.commands.options.formats import DRAWN
 from graphtool.errors import GraphtoolError
-from graphtool.options import declared
-from graphtool.options.formats import DRAWN
 
 if TYPE_CHECKING:
-    from graphtool.values.running import Job
-    from graphtool.workflows.targets import Target
+    from graphtool.commands.targets import Target
+    from graphtool.run.values.running import Job
 
 _FORMATS = ("text", "json", *DRAWN)
 _WIDEST = 140
@@ -44,14 +44,14 @@ def values(
     """
     import dataclasses
 
+    from graphtool.analyses.values import COLOURING
     from graphtool.cli.outputs import Outputs
+    from graphtool.commands.options import settings
+    from graphtool.commands.rendering import Renderer
+    from graphtool.commands.targets import resolve
     from graphtool.exporters.export import Export
-    from graphtool.options import settings
-    from graphtool.overlays.values import COLOURING
     from graphtool.renderers.reports.values import values_json, values_text
-    from graphtool.values.running import run_values
-    from graphtool.workflows.rendering import Renderer
-    from graphtool.workflows.targets import resolve
+    from graphtool.run.values.running import run_values
 
     if explore and (paths or format_):
         raise GraphtoolError("--explore writes nothing, so it takes no --output or --format")
@@ -87,7 +87,7 @@ def _job(found: "Target", like: "Job | None" = None) -> "Job":
     """The other side of a comparison takes the first's arguments, unless it is given its own."""
     import dataclasses
 
-    from graphtool.values.running import Job
+    from graphtool.run.values.running import Job
 
     if not found.is_python:
         problem = f"values has to run Python code, and {found.reference} names no function"

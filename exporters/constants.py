@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphtool.dialects.concealing import digest, text_digest
+from graphtool.ir.dialects.concealing import digest, text_digest
 
 MAX_WHOLE_ELEMENTS = 16
 MAX_WHOLE_LENGTH = 200

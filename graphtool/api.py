@@ -7,25 +7,25 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from graphtool.codegen import write_python
+from graphtool.commands.diffing import render_story
+from graphtool.commands.options import declared, formats, settings
+from graphtool.commands.options.settings import RenderOptions
+from graphtool.commands.rendering import Renderer
+from graphtool.commands.targets import Target
 from graphtool.compare.changes import Comparison
 from graphtool.compare.modules import compare
+from graphtool.compare.report.telling import Story
 from graphtool.errors import GraphtoolError, did_you_mean, require_one_of
 from graphtool.exporters.export import Export
 from graphtool.exporters.python import frameworks
 from graphtool.ir import Module
-from graphtool.options import declared, formats, settings
-from graphtool.options.settings import RenderOptions
+from graphtool.renderers.python import write_python
 from graphtool.renderers.reports.comparison import report_data
-from graphtool.story.telling import Story
 from graphtool.support import files_read, saving
 from graphtool.support.files_read import FilesRead
 from graphtool.support.nesting import room_to_nest
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
-from graphtool.workflows.diffing import render_story
-from graphtool.workflows.rendering import Renderer
-from graphtool.workflows.targets import Target
 
 Path = str | os.PathLike[str]
 
@@ -164,7 +164,7 @@ def trace(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Graph:
         return lambda: trace_call(fn, name, [*args, *positional], named, options, FrameMaker()).module
 
     def python() -> str:
-        if "graphtool.autographing.functions" not in sys.modules:
+        if "graphtool.control_flow.functions" not in sys.modules:
             return write_python(traced)
         # Converted code may be in it, and needs its checks to run.
         options = dataclasses.replace(tracing, stage="jaxpr", profiler=None, will_run=True)
@@ -224,14 +224,14 @@ def trace_graph(fn: Callable[..., Any], autograph: bool = False) -> Callable[...
 
 def autograph(fn: Callable[..., Any]) -> Callable[..., Any]:
     """`fn`, with its Python control flow on traced values turned into cond, while_loop and scan."""
-    from graphtool.autographing import functions
+    from graphtool.control_flow import functions
 
     return functions.autograph(_require_function("autograph", fn))
 
 
 def to_code(fn: Callable[..., Any]) -> str:
     """The source that `autograph(fn)` runs."""
-    from graphtool.autographing import functions
+    from graphtool.control_flow import functions
 
     return functions.to_code(_require_function("to_code", fn))
 

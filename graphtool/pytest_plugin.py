@@ -23,13 +23,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def graph_snapshot(request: pytest.FixtureRequest) -> Callable[..., None]:
     """graph_snapshot(fn, *args, name=None, ignore=(), **options) fails if the graph is not the one stored."""
     from graphtool import api
+    from graphtool.commands import snapshots
+    from graphtool.commands.options import settings
+    from graphtool.commands.options.settings import RenderOptions
+    from graphtool.compare.report.telling import Story
     from graphtool.exporters.export import Export
-    from graphtool.options import settings
-    from graphtool.options.settings import RenderOptions
     from graphtool.renderers.reports.comparison import report_text
-    from graphtool.story.telling import Story
     from graphtool.support import saving
-    from graphtool.workflows import snapshots
 
     folder = request.path.parent / "__graphs__" / request.path.stem
     test_id = str(request.node.nodeid).partition("::")[2]

@@ -14,11 +14,11 @@ from docutils.parsers.rst import directives
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
+from graphtool.commands.options import declared, settings
+from graphtool.commands.rendering import Renderer
+from graphtool.commands.targets import resolve
 from graphtool.errors import GraphtoolError
-from graphtool.options import declared, settings
 from graphtool.support import saving
-from graphtool.workflows.rendering import Renderer
-from graphtool.workflows.targets import resolve
 
 # Sphinx takes the first for HTML and the second for LaTeX.
 _FORMATS = ("svg", "pdf")

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from graphtool.dialects.ops import kind_of
 from graphtool.ir import Call, Computation, Frame, Layer, Module, Node, Operand, Value
+from graphtool.ir.dialects.ops import kind_of
 
 _Numbers = dict[tuple[Layer, ...], int]
 

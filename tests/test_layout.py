@@ -15,16 +15,14 @@ LAYERS = [
     {"limits", "errors", "stages"},
     {"support"},
     {"ir"},
-    {"dialects", "usercode"},
-    {"analysis"},
-    {"passes", "overlays"},
-    {"autographing", "anatomy"},
-    {"cost", "exporters", "view"},
-    {"compare", "codegen", "bench", "explain", "figure"},
-    {"story", "capture", "values"},
+    {"usercode"},
+    {"program"},
+    {"analyses", "control_flow"},
+    {"rules", "exporters", "views"},
+    {"compare"},
+    {"run"},
     {"renderers"},
-    {"options"},
-    {"workflows"},
+    {"commands"},
     {"api"},
     {"cli", "pytest_plugin", "sphinx"},
     {"__main__", "__init__"},
@@ -46,7 +44,12 @@ def imports(path):
 
 
 def _imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+    """Those that can run. An annotation may name a class from anywhere."""
+    tree = ast.parse(path.read_text())
+    tree.body = [
+        each for each in tree.body if not (isinstance(each, ast.If) and ast.unparse(each.test) == "TYPE_CHECKING")
+    ]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -84,7 +87,7 @@ def test_few_modules_are_loose():
 @pytest.mark.parametrize(
     ("framework", "folders"),
     [
-        ("jax", ("exporters/jax/", "autographing/", "codegen/", "bench/engines/", "values/")),
+        ("jax", ("exporters/jax/", "control_flow/", "renderers/python/", "run/bench/engines/", "run/values/")),
         ("tensorflow", ("exporters/tensorflow/",)),
         ("torch", ("exporters/torch/",)),
     ],

@@ -36,7 +36,7 @@ def test_the_directive(folder):
 
 
 def test_the_directive_takes_every_option_of_a_picture():
-    from graphtool.options import declared
+    from graphtool.commands.options import declared
     from graphtool.sphinx import GraphtoolDirective
 
     readers = GraphtoolDirective.option_spec

@@ -11,19 +11,19 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Input, Static, Tree
 
-from graphtool.analysis.names import shown_name
-from graphtool.analysis.program import Place, Program
 from graphtool.cli.explorer import describing, showing
 from graphtool.cli.explorer.commands import HELP, Session
 from graphtool.cli.explorer.scope_tree import Branch, ScopeTree, places_in
 from graphtool.cli.explorer.widgets import OpList, Page, Picker, details
+from graphtool.commands.targets import Target
 from graphtool.errors import GraphtoolError
 from graphtool.ir import Frame
 from graphtool.ir.syntax import printable
+from graphtool.program.node_names import shown_name
+from graphtool.program.program import Place, Program
 from graphtool.stages import STAGES
 from graphtool.support.isolation import stop_workers
-from graphtool.view.model import ViewOptions
-from graphtool.workflows.targets import Target
+from graphtool.views.model import ViewOptions
 
 KEYS = """\
 ↑ ↓  Move              Tab  Next pane       Space  Open a branch of the tree

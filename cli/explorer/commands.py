@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from graphtool.analysis.calling import is_fusion
-from graphtool.analysis.names import shown_name
-from graphtool.analysis.program import Place, Program
-from graphtool.analysis.search import Search
 from graphtool.cli.explorer import describing
 from graphtool.cli.explorer.extracting import extract
 from graphtool.errors import GraphtoolError, count, did_you_mean
 from graphtool.exporters.export import Export
 from graphtool.ir import Computation, lookup
+from graphtool.program.calling import is_fusion
+from graphtool.program.node_names import shown_name
+from graphtool.program.program import Place, Program
+from graphtool.program.search import Search
 from graphtool.renderers.columns import aligned
 from graphtool.renderers.reports.listing import list_computations
-from graphtool.view.model import ViewOptions
+from graphtool.views.model import ViewOptions
 
 HELP = """\
 COMPUTATION                           Show a computation

@@ -1,12 +1,12 @@
 """An instruction in one line, and in full."""
 
-from graphtool.analysis.names import shown_name
-from graphtool.analysis.program import Place, Program
-from graphtool.dialects.ops import constant_value, short_name, telling_attribute
+from graphtool.analyses.overlays import overlays_of
 from graphtool.errors import count, shorten
 from graphtool.ir import Computation, Operand
+from graphtool.ir.dialects.ops import constant_value, short_name, telling_attribute
 from graphtool.ir.syntax import printable
-from graphtool.overlays import overlays_of
+from graphtool.program.node_names import shown_name
+from graphtool.program.program import Place, Program
 
 _MAX_OPERANDS = 8
 _MAX_LISTED = 12

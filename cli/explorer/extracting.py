@@ -1,9 +1,9 @@
 """Cut an instruction, and what it reads, out into a module of its own."""
 
-from graphtool.analysis.program import Place, Program
-from graphtool.analysis.wiring import PARAMETER
 from graphtool.exporters.hlo.extract import extract_text
 from graphtool.ir import Computation, Module
+from graphtool.program.program import Place, Program
+from graphtool.program.wiring import PARAMETER
 from graphtool.renderers.text import render_text
 from graphtool.support.reachability import reachable
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 from graphtool.cli.explorer.commands import Session
-from graphtool.workflows.targets import Target
+from graphtool.commands.targets import Target
 
 
 def open_explorer(session: Session, target: Target, browser: str | None = None, is_plain: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""The side pane: the tree of modules, and then the computations and scopes. A branch is filled when it is first opened."""
+"""The side pane: the modules, and then the computations and scopes. A branch is filled when it is first opened."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -6,13 +6,13 @@ from rich.text import Text
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
-from graphtool.analysis.names import shown_name
-from graphtool.analysis.program import Place, Program
-from graphtool.analysis.sites import path_of
 from graphtool.ir.syntax import printable
+from graphtool.program.node_names import shown_name
+from graphtool.program.program import Place, Program
+from graphtool.program.sites import path_of
 
 if TYPE_CHECKING:
-    from graphtool.anatomy.module_calls import ModuleCall
+    from graphtool.program.module_calls import ModuleCall
 
 _MAX_CALLEES = 60
 

@@ -7,13 +7,13 @@ import tempfile
 import webbrowser
 from pathlib import Path
 
+from graphtool.commands.options.formats import DRAWN, format_of
+from graphtool.commands.options.settings import RenderOptions
+from graphtool.commands.rendering import Renderer
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
-from graphtool.options.formats import DRAWN, format_of
-from graphtool.options.settings import RenderOptions
 from graphtool.support import saving
-from graphtool.view.model import ViewOptions
-from graphtool.workflows.rendering import Renderer
+from graphtool.views.model import ViewOptions
 
 
 def save_picture(export: Export, view: ViewOptions, path: str) -> None:

@@ -15,11 +15,11 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widgets import OptionList, Static
 
-from graphtool.analysis.program import Place, Program
 from graphtool.cli.explorer import describing
-from graphtool.dialects.facts import Kind
-from graphtool.dialects.ops import kind_of
 from graphtool.errors import shorten
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import kind_of
+from graphtool.program.program import Place, Program
 from graphtool.renderers.source_lines import source_line
 
 _OP_COLOURS = {

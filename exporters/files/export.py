@@ -6,8 +6,6 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 
-from graphtool.dialects.annotations import FROM_PROTO
-from graphtool.dialects.concealing import with_callbacks_concealed
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
 from graphtool.exporters.files import content, module_choice
@@ -17,6 +15,8 @@ from graphtool.exporters.files.excerpts import Excerpt, find_modules
 from graphtool.exporters.files.module_choice import Choice
 from graphtool.exporters.hlo.assignments import assignment_beside, from_proto
 from graphtool.ir import Module
+from graphtool.ir.dialects.annotations import FROM_PROTO
+from graphtool.ir.dialects.concealing import with_callbacks_concealed
 from graphtool.ir.report import Report
 from graphtool.limits import MAX_INPUT_BYTES
 from graphtool.support import files_read

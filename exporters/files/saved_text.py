@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from graphtool.errors import GraphtoolError, shorten
+from graphtool.exporters.normalize.naming import result_name
 from graphtool.ir import (
     NO_ORIGIN,
     PLAIN,
@@ -24,7 +25,6 @@ from graphtool.ir import (
 from graphtool.ir.module import FORMAT_VERSION
 from graphtool.ir.syntax import HEADER, NAME, WORD, read
 from graphtool.ir.verify import InvalidGraphError, verify
-from graphtool.passes.naming import result_name
 
 _PAIR = rf"({NAME})=({WORD})"
 _PAIRS = rf"\{{(?:{NAME}={WORD}(?:, )?)*+\}}"

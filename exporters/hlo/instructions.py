@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from graphtool.dialects.annotations import EXACT
-from graphtool.dialects.attributes import kept_estimate, with_sorted_keys
 from graphtool.exporters import constants
+from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.ir import CARRY, Binding, Call, Computation, Node, Value, bind_in_order
+from graphtool.ir.dialects.annotations import EXACT
+from graphtool.ir.dialects.attributes import kept_estimate, with_sorted_keys
 from graphtool.ir.types import tuple_elements
-from graphtool.passes.naming import provisional_name
 
 CALLING_ATTRIBUTES = frozenset(
     {"to_apply", "calls", "condition", "body", "select", "scatter", "called_computations"}

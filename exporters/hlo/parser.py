@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from graphtool.dialects.annotations import COMPACT
-from graphtool.dialects.facts import Trait
-from graphtool.dialects.ops import facts_named
 from graphtool.errors import GraphtoolError, count, shorten
 from graphtool.exporters import constants
 from graphtool.exporters.export import Export
@@ -16,11 +13,14 @@ from graphtool.exporters.hlo.metadata import TABLES, Origins
 from graphtool.exporters.hlo.shapes import read_shape
 from graphtool.exporters.hlo.tidying import with_quoted_modules_escaped, without_comments
 from graphtool.exporters.hlo.tuple_elements import INDICES, Element, TupleElements
+from graphtool.exporters.normalize import finish
+from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.exporters.op_names import tidy_path
 from graphtool.ir import NO_ORIGIN, Attributes, Call, Computation, Module, Node, Origin, Value, lookup
+from graphtool.ir.dialects.annotations import COMPACT
+from graphtool.ir.dialects.facts import Trait
+from graphtool.ir.dialects.ops import facts_named
 from graphtool.ir.verify import InvalidGraphError
-from graphtool.passes import finish
-from graphtool.passes.naming import provisional_name
 from graphtool.support import brackets
 from graphtool.support.brackets import STRING, group_pattern
 from graphtool.usercode.frames import FrameMaker

@@ -7,20 +7,20 @@ and is the last step for it. Otherwise its operands tell, since in a partitioned
 import math
 from collections.abc import Sequence
 
-from graphtool.analysis.invocations import Instance
-from graphtool.analysis.program import Program
-from graphtool.anatomy.flow import Op
-from graphtool.dialects import meshes
-from graphtool.dialects.attributes import dot_axes, integers, reduced_axes
-from graphtool.dialects.costing import outcome
-from graphtool.dialects.facts import Kind, Trait
-from graphtool.dialects.ops import common_name, facts_of, kind_of
-from graphtool.dialects.shardings import axes_splitting, replicated
 from graphtool.exporters.hlo.propagated import Propagated, Tags, joined
 from graphtool.exporters.hlo.spreading import Spreading, Tagged, agreed, unknown
 from graphtool.ir import Node, Value, lookup
+from graphtool.ir.dialects import meshes
+from graphtool.ir.dialects.attributes import dot_axes, integers, reduced_axes
+from graphtool.ir.dialects.costing import outcome
+from graphtool.ir.dialects.facts import Kind, Trait
+from graphtool.ir.dialects.ops import common_name, facts_of, kind_of
+from graphtool.ir.dialects.shardings import axes_splitting, replicated
 from graphtool.ir.placement import Leaves, Mesh, Sharding
 from graphtool.ir.types import dimensions_of, leaves_of, tuple_elements
+from graphtool.program.flow import Op
+from graphtool.program.invocations import Instance
+from graphtool.program.program import Program
 
 _SUMMING = (Kind.CONTRACTION, Kind.REDUCTION)
 _KEEPS_PLACES = ("copy", "convert", "bitcast_convert", "reduce_precision")

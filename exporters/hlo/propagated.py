@@ -8,12 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from graphtool.analysis.calling import runs_of
-from graphtool.dialects.ops import common_name
-from graphtool.dialects.shardings import StatedShardings, replicated, sizes_in
 from graphtool.ir import Computation, Module, Node, Value, lookup
+from graphtool.ir.dialects.ops import common_name
+from graphtool.ir.dialects.shardings import StatedShardings, replicated, sizes_in
 from graphtool.ir.placement import Leaves, Mesh, Sharding
 from graphtool.ir.types import leaves_of
+from graphtool.program.calling import runs_of
 
 Tags = tuple[int, ...]
 Made = tuple[str, str, Sharding]

@@ -5,15 +5,15 @@ An op's own comes from what XLA propagated. Tuples, calls and loops hand shardin
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from graphtool.analysis.calling import Linkage, is_fusion, linkage_of
-from graphtool.analysis.invocations import Instance, Invocation
-from graphtool.analysis.program import Program
-from graphtool.dialects.facts import Trait
-from graphtool.dialects.ops import common_name, facts_of, tuple_index
 from graphtool.exporters.hlo.propagated import Made, Propagated, Tags, joined
 from graphtool.ir import CARRY, SLICE, Call, Operand, Value
+from graphtool.ir.dialects.facts import Trait
+from graphtool.ir.dialects.ops import common_name, facts_of, tuple_index
 from graphtool.ir.placement import CallPath, Leaves, Sharding
 from graphtool.ir.types import leaves_of, tuple_elements
+from graphtool.program.calling import Linkage, is_fusion, linkage_of
+from graphtool.program.invocations import Instance, Invocation
+from graphtool.program.program import Program
 
 Tagged = Mapping[tuple[str, str], Tags]
 """By the names of a computation and an op."""

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from graphtool.errors import count, shorten
-from graphtool.passes.naming import UniqueNames
 from graphtool.support import brackets
 from graphtool.support.brackets import STRING
+from graphtool.support.unique_names import UniqueNames
 
 INDICES = r"(?:\s*+#\d{1,9}+)*+"
 _DEFINED = re.compile(r"(?<![\w.\-])([\w.\-]++)\s*+=")

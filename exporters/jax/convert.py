@@ -8,7 +8,6 @@ from typing import Any
 import jax
 from jax.extend import core
 
-from graphtool.dialects.concealing import CALLBACK, with_concealed
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import constants, private
 from graphtool.exporters.jax.calls import calls_of
@@ -18,11 +17,12 @@ from graphtool.exporters.jax.layer_marks import file_of
 from graphtool.exporters.jax.parameters import ParameterWriter
 from graphtool.exporters.jax.settings import stated_settings
 from graphtool.exporters.jax.values import array_text, read_aval, sharding_text, to_numpy
+from graphtool.exporters.normalize import finish
+from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.exporters.op_names import phase_of, tidy_path
 from graphtool.ir import Attributes, Computation, Frame, Literal, Module, Node, Operand, Origin, Value
+from graphtool.ir.dialects.concealing import CALLBACK, with_concealed
 from graphtool.limits import MAX_NESTING
-from graphtool.passes import finish
-from graphtool.passes.naming import provisional_name
 from graphtool.support.addresses import address
 from graphtool.usercode.frames import FrameMaker, stack_and_layers
 

@@ -17,8 +17,6 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from graphtool.dialects.annotations import EXACT
-from graphtool.dialects.concealing import text_digest
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import constants
 from graphtool.exporters.jax.parameters import (
@@ -32,6 +30,8 @@ from graphtool.exporters.jax.parameters import (
 )
 from graphtool.exporters.jax.settings import stated_settings
 from graphtool.exporters.jax.values import to_numpy
+from graphtool.ir.dialects.annotations import EXACT
+from graphtool.ir.dialects.concealing import text_digest
 from graphtool.usercode.definitions import outline
 from graphtool.usercode.frames import OWN_FOLDERS, is_installed, is_standard
 from graphtool.usercode.reach import attributes_of

@@ -11,10 +11,7 @@ import jax
 import numpy as np
 from jax.extend import source_info_util
 
-from graphtool.autographing import faults
-from graphtool.dialects.annotations import CALLBACK_CODE, DONATED_INPUTS, INNER_DONATION, TRACED_CALLS
-from graphtool.dialects.attributes import HOST_CALLBACKS
-from graphtool.dialects.concealing import text_digest
+from graphtool.control_flow import faults
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import constants, private
 from graphtool.exporters.export import Export
@@ -30,9 +27,12 @@ from graphtool.exporters.jax.interface import with_interface
 from graphtool.exporters.jax.lowering import Staged, lower
 from graphtool.exporters.jax.parameters import ParameterWriter, callbacks_in, sequence
 from graphtool.exporters.jax.tracing import Trace, is_array, is_jitted, trace
+from graphtool.exporters.normalize.wrappers import flattened_functions, with_real_paths
 from graphtool.ir import Module
+from graphtool.ir.dialects.annotations import CALLBACK_CODE, DONATED_INPUTS, INNER_DONATION, TRACED_CALLS
+from graphtool.ir.dialects.attributes import HOST_CALLBACKS
+from graphtool.ir.dialects.concealing import text_digest
 from graphtool.ir.placement import Mesh, Placement
-from graphtool.passes.wrappers import flattened_functions, with_real_paths
 from graphtool.support.isolation import no_collection
 from graphtool.usercode.binding import Argument, call_with
 from graphtool.usercode.calling import calling
@@ -95,7 +95,7 @@ def trace_call(
     arguments = abstract_arguments(function, name, positional, named, options)
     _require_stage(arguments, options)
     if options.autograph:
-        from graphtool.autographing.functions import autograph
+        from graphtool.control_flow.functions import autograph
 
         function = autograph(function, frames, _numpy_types(arguments, options))
     will_run = options.will_run or options.profiler or options.write_python
@@ -191,7 +191,7 @@ def _with_placement(staged: Staged, placement: Placement) -> Staged:
 
 
 def _traced_calls(module: Module, traced: Trace) -> list[tuple[str, str]]:
-    from graphtool.cost.traced_calls import record_of
+    from graphtool.analyses.cost.traced_calls import record_of
 
     with no_collection():
         record = record_of(with_interface(module, traced))

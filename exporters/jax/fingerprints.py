@@ -15,11 +15,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from graphtool.dialects.annotations import CALLBACK_CODE, RULE, RULE_PARAMETERS
-from graphtool.dialects.concealing import CALLBACK, text_digest
 from graphtool.exporters import private
 from graphtool.exporters.jax.exact import ExactWriter
 from graphtool.exporters.jax.parameters import cells_of, is_program
+from graphtool.ir.dialects.annotations import CALLBACK_CODE, RULE, RULE_PARAMETERS
+from graphtool.ir.dialects.concealing import CALLBACK, text_digest
 from graphtool.usercode.definitions import outline
 from graphtool.usercode.reach import Reach, attributes_of, names_in
 

@@ -9,8 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from graphtool.autographing import faults
-from graphtool.autographing.limits import require_held
+from graphtool.control_flow import faults
+from graphtool.control_flow.limits import require_held
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.simplifying import simplified
 from graphtool.exporters.jax.tracing import is_array, require_visible
@@ -100,7 +100,7 @@ def as_graph(function: Callable[..., Any], autograph: bool) -> Callable[..., Any
 
 def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
     """jit forgets which arrays were NumPy's, and the order of each dict. Python's result can depend on both."""
-    from graphtool.autographing import functions
+    from graphtool.control_flow import functions
 
     @functools.cache
     def graph_for(numpy_types: frozenset[Any], orders: tuple[tuple[Any, ...], ...]) -> Callable[..., Any]:

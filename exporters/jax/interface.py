@@ -5,12 +5,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from graphtool.dialects.annotations import RESULT_NAMES, RESULT_TREE, STATIC_INTEGERS, UNUSED_INPUTS
-from graphtool.dialects.concealing import with_module_attributes_concealed
 from graphtool.exporters import constants
 from graphtool.exporters.jax.inputs import is_one_array
 from graphtool.exporters.jax.tracing import HOLE, Trace, layout_of
 from graphtool.ir import SHARED, Module
+from graphtool.ir.dialects.annotations import RESULT_NAMES, RESULT_TREE, STATIC_INTEGERS, UNUSED_INPUTS
+from graphtool.ir.dialects.concealing import with_module_attributes_concealed
 from graphtool.ir.types import is_float
 
 _SHOWN_LENGTH = 200

@@ -11,10 +11,10 @@ from graphtool.exporters.jax import layer_marks, native
 from graphtool.exporters.jax.compiling import compile_lowered, lowered_for, report_on, with_executable
 from graphtool.exporters.jax.configuration import configured_as
 from graphtool.exporters.jax.tracing import Trace
+from graphtool.exporters.normalize.naming import give_stable_names, provisional_name, rename
 from graphtool.ir import Module
 from graphtool.ir.report import Report
 from graphtool.ir.types import array_type, element_of
-from graphtool.passes.naming import give_stable_names, provisional_name, rename
 from graphtool.support.isolation import no_collection
 from graphtool.usercode.frames import LAYERS_FILE, FrameMaker
 from graphtool.usercode.trace_options import TraceOptions

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from graphtool.dialects.concealing import with_jaxprs_callbacks_concealed
 from graphtool.exporters.jax.parameters import scrubbed
 from graphtool.exporters.jax.values import array_text, read_aval, to_numpy
+from graphtool.ir.dialects.concealing import with_jaxprs_callbacks_concealed
 from graphtool.usercode.frames import FrameMaker
 
 _QUOTED_PATH = re.compile(r'(?:(?<=loc\(")|(?<=\d ")|(?<=source_file="))(?:/|[A-Za-z]:\\)[^"\n]+(?=")')

@@ -8,8 +8,6 @@ from typing import Any
 import jax
 from jax.extend import core
 
-from graphtool.dialects.ops import common_name
-from graphtool.dialects.shardings import StatedShardings, whole_type
 from graphtool.exporters.hlo import metadata
 from graphtool.exporters.hlo.shapes import read_shape
 from graphtool.exporters.jax.compiler_log import overheard
@@ -17,6 +15,8 @@ from graphtool.exporters.jax.tracing import Trace
 from graphtool.exporters.jax.values import sharding_text
 from graphtool.exporters.op_names import tidy_path
 from graphtool.ir import Module, Origin, lookup
+from graphtool.ir.dialects.ops import common_name
+from graphtool.ir.dialects.shardings import StatedShardings, whole_type
 from graphtool.ir.placement import Leaves, Mesh, Rematerialisation, Sharding
 from graphtool.ir.types import dimensions_of, leaves_of
 

@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from graphtool.analysis.program import Program
 from graphtool.errors import shorten
 from graphtool.exporters.hlo.parser import parse_hlo
 from graphtool.exporters.hlo.partitioned import Partitioned
@@ -20,6 +19,7 @@ from graphtool.exporters.jax.compiling import as_hlo, compile_lowered
 from graphtool.exporters.stablehlo.convert import convert_stablehlo
 from graphtool.ir import Module
 from graphtool.ir.placement import Leaves, Placement
+from graphtool.program.program import Program
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
 

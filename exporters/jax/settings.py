@@ -5,10 +5,10 @@ from typing import Any
 
 from jax.extend.core import jaxprs_in_params
 
-from graphtool.dialects.annotations import CONTEXT
-from graphtool.dialects.facts import Kind
-from graphtool.dialects.ops import facts_named
 from graphtool.exporters import private
+from graphtool.ir.dialects.annotations import CONTEXT
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import facts_named
 
 THREEFRY = "threefry_partitionable"
 # Any other setting is off, empty or None until it is set.

@@ -42,8 +42,8 @@ _JAX_ONLY = (
     "the python format",
 )
 _FRAMEWORKS = {
-    "jax": Framework("JAX", "exporters.jax.export", "autographing.functions", STAGES),
-    "numpy": Framework("NumPy", "exporters.jax.numpy_code.export", "autographing.functions", STAGES),
+    "jax": Framework("JAX", "exporters.jax.export", "control_flow.functions", STAGES),
+    "numpy": Framework("NumPy", "exporters.jax.numpy_code.export", "control_flow.functions", STAGES),
     "tensorflow": Framework(
         "TensorFlow", "exporters.tensorflow.export", "exporters.tensorflow.export", ("hlo", "optimized"), _JAX_ONLY
     ),

@@ -5,11 +5,10 @@ import re
 from functools import cache
 from typing import Any
 
-from graphtool.dialects.attributes import kept_estimate
-from graphtool.dialects.facts import Trait
-from graphtool.dialects.ops import common_name, facts_named
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import private
+from graphtool.exporters.normalize import finish
+from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.exporters.op_names import tidy_path
 from graphtool.exporters.stablehlo.locations import Locations
 from graphtool.exporters.stablehlo.parsing import properties_of_unknown_ops
@@ -28,10 +27,12 @@ from graphtool.ir import (
     bind_in_order,
     lookup,
 )
+from graphtool.ir.dialects.attributes import kept_estimate
+from graphtool.ir.dialects.facts import Trait
+from graphtool.ir.dialects.ops import common_name, facts_named
 from graphtool.limits import MAX_NESTING
-from graphtool.passes import finish
-from graphtool.passes.naming import UniqueNames, provisional_name
 from graphtool.support.brackets import STRING
+from graphtool.support.unique_names import UniqueNames
 from graphtool.usercode.frames import FrameMaker
 
 TEXT_BUFFER = "-"

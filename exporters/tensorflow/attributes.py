@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from graphtool.dialects.annotations import CALLBACK_CODE
-from graphtool.dialects.concealing import digest
 from graphtool.exporters import constants
 from graphtool.exporters.tensorflow import private
 from graphtool.exporters.tensorflow.values import array_text, spelled_shape, string_text
 from graphtool.ir import Attributes
+from graphtool.ir.dialects.annotations import CALLBACK_CODE
+from graphtool.ir.dialects.concealing import digest
 from graphtool.ir.types import element_name
 from graphtool.usercode.frames import FrameMaker
 

@@ -12,6 +12,8 @@ import tensorflow as tf
 from graphtool.errors import GraphtoolError, shorten
 from graphtool.exporters import private as xla
 from graphtool.exporters.hlo.parser import parse_hlo
+from graphtool.exporters.normalize.layers import relate_layers
+from graphtool.exporters.normalize.naming import give_stable_names, provisional_name, rename
 from graphtool.exporters.tensorflow import private
 from graphtool.exporters.tensorflow.convert import Input
 from graphtool.exporters.tensorflow.labels import leaves
@@ -20,8 +22,6 @@ from graphtool.exporters.tensorflow.values import array_text
 from graphtool.ir import Layer, Module, Node, Origin, lookup
 from graphtool.ir.calls import first_calls
 from graphtool.ir.types import element_of
-from graphtool.passes.layers import relate_layers
-from graphtool.passes.naming import give_stable_names, provisional_name, rename
 from graphtool.usercode.frames import FrameMaker
 
 _OWN_GRAPH = "Leave out --stage to see TensorFlow's own graph."

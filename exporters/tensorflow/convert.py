@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.normalize import finish
+from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.exporters.tensorflow import private
 from graphtool.exporters.tensorflow.attributes import settings_of
 from graphtool.exporters.tensorflow.calls import LOOP_PREAMBLE, calls_of, is_backward, python_name
@@ -11,8 +13,6 @@ from graphtool.exporters.tensorflow.origins import Origins
 from graphtool.exporters.tensorflow.values import array_text, type_of
 from graphtool.ir import Call, Computation, Literal, Module, Node, Operand, Value
 from graphtool.limits import MAX_NESTING
-from graphtool.passes import finish
-from graphtool.passes.naming import provisional_name
 
 DIALECT = "tensorflow"
 _ENTRY = ""

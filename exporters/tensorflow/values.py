@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from graphtool.dialects.concealing import digest
 from graphtool.exporters import constants
 from graphtool.exporters.arrays import elements_text, scalar_text
 from graphtool.exporters.tensorflow import private
+from graphtool.ir.dialects.concealing import digest
 from graphtool.ir.types import array_type, element_name
 
 

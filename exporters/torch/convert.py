@@ -11,8 +11,9 @@ from typing import Any
 import torch
 from torch.export.graph_signature import InputKind, OutputKind
 
-from graphtool.dialects.aten import NAME_SEPARATOR, UPDATED, WRITTEN
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.normalize import finish
+from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.exporters.torch import private
 from graphtool.exporters.torch.arguments import Given, Split, arguments_of
 from graphtool.exporters.torch.calls import Callee, attribute_of, callees_of, is_control
@@ -36,8 +37,7 @@ from graphtool.ir import (
     Origin,
     Value,
 )
-from graphtool.passes import finish
-from graphtool.passes.naming import provisional_name
+from graphtool.ir.dialects.aten import NAME_SEPARATOR, UPDATED, WRITTEN
 
 DIALECT = "aten"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from graphtool.passes.naming import UniqueNames
+from graphtool.support.unique_names import UniqueNames
 from graphtool.usercode.binding import Argument
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.layers import CallTree

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from functools import cache
 
-from graphtool.dialects.annotations import (
+from graphtool.ir import SLICE, Attributes, Literal, Module, Node, Value
+from graphtool.ir.dialects.annotations import (
     COMPACT,
     EXACT,
     FROM_PROTO,
@@ -17,9 +18,8 @@ from graphtool.dialects.annotations import (
     TRACED_CALLS,
     UNUSED_INPUTS,
 )
-from graphtool.dialects.attributes import SHAPE_ATTRIBUTES, with_sorted_keys
-from graphtool.dialects.ops import common_name
-from graphtool.ir import SLICE, Attributes, Literal, Module, Node, Value
+from graphtool.ir.dialects.attributes import SHAPE_ATTRIBUTES, with_sorted_keys
+from graphtool.ir.dialects.ops import common_name
 from graphtool.support import brackets
 
 _LAYOUT = re.compile("layout")

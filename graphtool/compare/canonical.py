@@ -10,10 +10,10 @@ from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from graphtool.analysis.program import Program
 from graphtool.compare.aspects import Aspects
-from graphtool.dialects.annotations import CONTEXT, EXACT
 from graphtool.ir import CARRY, Call, Computation, Literal, Module, Node, Operand
+from graphtool.ir.dialects.annotations import CONTEXT, EXACT
+from graphtool.program.program import Program
 from graphtool.support import brackets
 
 # JAX passes what a body closes over in the order of first use. A call with only these attributes has none that

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from graphtool.analyses.changes import MARKS
+from graphtool.analyses.cost.traced_calls import total_weights
+from graphtool.analyses.cost_change import CostChange
+from graphtool.analyses.stats import Stats
 from graphtool.compare.flat.pairing import Outlines
-from graphtool.cost.change import CostChange
-from graphtool.cost.stats import Stats
-from graphtool.cost.traced_calls import total_weights
 from graphtool.ir import Frame, Module, Node
-from graphtool.overlays.changes import MARKS
 
 ADDED, REMOVED, CHANGED, REWIRED = KINDS = *MARKS, "rewired"
 

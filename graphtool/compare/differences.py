@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from graphtool.compare.aspects import Aspects
 from graphtool.compare.changes import Difference
-from graphtool.dialects.annotations import CALLBACK_CODE, EXACT, RULE
-from graphtool.dialects.attributes import HOST_CALLBACKS
-from graphtool.dialects.concealing import is_digest
 from graphtool.errors import shorten
 from graphtool.ir import Attributes, Literal, Node, Operand, Value, lookup
+from graphtool.ir.dialects.annotations import CALLBACK_CODE, EXACT, RULE
+from graphtool.ir.dialects.attributes import HOST_CALLBACKS
+from graphtool.ir.dialects.concealing import is_digest
 
 ABSENT = "(none)"
 _VALUE_LENGTH = 36

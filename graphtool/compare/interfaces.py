@@ -11,10 +11,10 @@ from typing import Any
 
 from graphtool.compare.changes import CHANGED, REWIRED, Change, Difference
 from graphtool.compare.differences import spelled
-from graphtool.dialects.annotations import RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS
-from graphtool.dialects.ops import common_name
 from graphtool.errors import GraphtoolError, shorten
 from graphtool.ir import Computation, Module, Operand, lookup
+from graphtool.ir.dialects.annotations import RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS
+from graphtool.ir.dialects.ops import common_name
 
 _STEP = re.compile(r"""\[(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\]])*+\]?|\.?[^.\[]++|\.""")
 _INDEX = re.compile(r"\[\d+\]")

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from graphtool.analysis.invocations import Instance, Invocation
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, Difference
 from graphtool.compare.flat.ends import are_in_place
 from graphtool.compare.flat.outline import Step
 from graphtool.compare.flat.pairing import Outlines
+from graphtool.program.invocations import Instance, Invocation
 
 Pairs = tuple[tuple[int, int], ...]
 

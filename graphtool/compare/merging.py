@@ -1,10 +1,11 @@
 """Two uses of a comparison's counterparts: a new module under the old names, and one module that shows both."""
 
+from graphtool.analyses.changes import Mark, Marks
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, Comparison
 from graphtool.compare.differences import describe
+from graphtool.exporters.normalize.naming import rename
 from graphtool.ir import Computation, Module, Node, Operand
-from graphtool.overlays.changes import Mark, Marks
-from graphtool.passes.naming import UniqueNames, rename
+from graphtool.support.unique_names import UniqueNames
 
 
 def with_old_names(comparison: Comparison) -> Module:

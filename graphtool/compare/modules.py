@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection
 
-from graphtool.analysis.sites import Site
 from graphtool.compare.aspects import Aspects
 from graphtool.compare.canonical import Canonical, Numbering
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, Comparison, Difference
@@ -13,9 +12,10 @@ from graphtool.compare.interfaces import interface_changes
 from graphtool.compare.leads import Leads
 from graphtool.compare.pair import Explainer, ops_in
 from graphtool.compare.recorded import as_both_recorded, has_elided_constant
-from graphtool.dialects.annotations import STATIC_INTEGERS
 from graphtool.errors import GraphtoolError
 from graphtool.ir import Module
+from graphtool.ir.dialects.annotations import STATIC_INTEGERS
+from graphtool.program.sites import Site
 from graphtool.support.isolation import no_collection
 from graphtool.support.nesting import room_to_nest
 

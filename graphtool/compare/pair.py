@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from graphtool.analysis.sites import Site
 from graphtool.compare.canonical import Canonical, Form, has_free_order
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED, REWIRED, Change, Comparison, Counterpart, Difference
 from graphtool.compare.differences import attribute_differences, node_differences, spelled, value_differences
 from graphtool.compare.leads import Leads, Pairs
 from graphtool.compare.matching import UNMATCHED, Matching, by_key
 from graphtool.compare.vertices import Vertices
-from graphtool.dialects.attributes import called_function
-from graphtool.dialects.ops import short_name
 from graphtool.ir import CARRY, Call, Computation, Literal, Module, Node, Operand
+from graphtool.ir.dialects.attributes import called_function
+from graphtool.ir.dialects.ops import short_name
+from graphtool.program.sites import Site
 
 Sites = tuple[Site, Site]
 """Of the old call and of the new one."""

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from graphtool.compare.recorded_frameworks import rewired, with_ties_of, without_later_facts
-from graphtool.dialects.annotations import (
+from graphtool.ir import Attributes, Computation, Module, Node, Operand, lookup
+from graphtool.ir.dialects.annotations import (
     CALLBACK_CODE,
     COMPACT,
     CONTEXT,
@@ -18,10 +19,9 @@ from graphtool.dialects.annotations import (
     STATIC_INTEGERS,
     UNUSED_INPUTS,
 )
-from graphtool.dialects.attributes import DECLARED_COST, HOST_CALLBACKS
-from graphtool.dialects.concealing import is_concealed, with_concealed
-from graphtool.dialects.ops import constant_value, tuple_index
-from graphtool.ir import Attributes, Computation, Module, Node, Operand, lookup
+from graphtool.ir.dialects.attributes import DECLARED_COST, HOST_CALLBACKS
+from graphtool.ir.dialects.concealing import is_concealed, with_concealed
+from graphtool.ir.dialects.ops import constant_value, tuple_index
 
 _COMPILE_OPTIONS = ("allow_spmd_sharding_propagation_", "num_partitions", "replica_count", "alias_passthrough_params")
 _ELIDED = "[...]"

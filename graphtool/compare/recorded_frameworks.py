@@ -1,7 +1,7 @@
 """Take out of PyTorch's and TensorFlow's graphs what format version 1 did not record of them."""
 
-from graphtool.dialects.aten import NAME_SEPARATOR, UPDATED, WRITTEN
 from graphtool.ir import Computation, Module, Node, Operand
+from graphtool.ir.dialects.aten import NAME_SEPARATOR, UPDATED, WRITTEN
 
 
 def without_later_facts(module: Module) -> Module:

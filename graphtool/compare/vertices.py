@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from graphtool.compare.canonical import Canonical
-from graphtool.dialects.facts import Kind
-from graphtool.dialects.ops import kind_of
 from graphtool.ir import Computation, Literal, Node
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import kind_of
 
 LITERAL = -1
 _STEPS = 3

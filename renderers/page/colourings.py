@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from graphtool.analysis.invocations import Invocation
-from graphtool.anatomy.flow import Op
-from graphtool.overlays import overlays_of
+from graphtool.analyses.overlays import overlays_of
+from graphtool.program.flow import Op
+from graphtool.program.invocations import Invocation
 from graphtool.renderers.page.sharing import Shared
 from graphtool.renderers.picture import measure
 from graphtool.renderers.picture import style as looks
-from graphtool.view.colourings import shading_for
-from graphtool.view.model import Box, Emphasis, Span
+from graphtool.views.colourings import shading_for
+from graphtool.views.model import Box, Emphasis, Span
 
 _PADDING = 18
 

@@ -4,33 +4,33 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from graphtool.analysis import terms
-from graphtool.analysis.calling import is_fusion
-from graphtool.analysis.invocations import Instance
-from graphtool.analysis.names import shown_name
-from graphtool.anatomy.flow import Use, Wire, members_of, uses_by_source
-from graphtool.dialects.facts import Kind
-from graphtool.dialects.ops import common_name, short_name
+from graphtool.analyses.changes import MARKS, Stop
+from graphtool.analyses.overlays import overlays_of
 from graphtool.ir import Frame, Literal
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import common_name, short_name
 from graphtool.ir.syntax import printable
-from graphtool.overlays import overlays_of
-from graphtool.overlays.changes import MARKS, Stop
+from graphtool.program import search_terms as terms
+from graphtool.program.calling import is_fusion
+from graphtool.program.flow import Use, Wire, members_of, uses_by_source
+from graphtool.program.invocations import Instance
+from graphtool.program.node_names import shown_name
 from graphtool.renderers.page.colourings import colouring_data, held_colourings
 from graphtool.renderers.page.module_rows import ModuleRows
 from graphtool.renderers.page.sharing import Shared
 from graphtool.renderers.page.sources import Sources, callers_in
 from graphtool.renderers.picture import measure
 from graphtool.renderers.picture import style as looks
-from graphtool.view import labels
-from graphtool.view.browsing import Tree
-from graphtool.view.colourings import shading_for
-from graphtool.view.contents import describe, main_kind
-from graphtool.view.drawing import box_of_op, edge_kind
-from graphtool.view.groups import Group, Item, ops_of
-from graphtool.view.model import Box, Cluster, EdgeKind, Shape
-from graphtool.view.selection import mark_of
-from graphtool.view.shading import as_it_is
-from graphtool.view.sketch import DrawnOp
+from graphtool.views import labels
+from graphtool.views.browsing import Tree
+from graphtool.views.colourings import shading_for
+from graphtool.views.contents import describe, main_kind
+from graphtool.views.drawing import box_of_op, edge_kind
+from graphtool.views.groups import Group, Item, ops_of
+from graphtool.views.model import Box, Cluster, EdgeKind, Shape
+from graphtool.views.selection import mark_of
+from graphtool.views.shading import as_it_is
+from graphtool.views.sketch import DrawnOp
 
 _MAX_OPERANDS = 12
 

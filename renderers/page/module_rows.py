@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from graphtool.analysis.invocations import Member
-from graphtool.analysis.program import Program
-from graphtool.anatomy.flow import members_of
-from graphtool.anatomy.module_calls import ModuleCall
-from graphtool.anatomy.phases import BACKWARD, UPDATE
-from graphtool.anatomy.pieces import count_of
+from graphtool.analyses.cost.overlay import Costs
+from graphtool.analyses.memory.overlay import Memory
+from graphtool.analyses.time.overlay import Times
 from graphtool.ir.syntax import printable
-from graphtool.overlays.cost import Costs
-from graphtool.overlays.memory.overlay import Memory
-from graphtool.overlays.time import Times
+from graphtool.program.flow import members_of
+from graphtool.program.invocations import Member
+from graphtool.program.module_calls import ModuleCall
+from graphtool.program.phases import BACKWARD, UPDATE
+from graphtool.program.program import Program
+from graphtool.program.weight_slices import count_of
 from graphtool.support.units import bytes_text, flops_text, number_text, seconds_text
-from graphtool.view.sketch import DrawnOp
+from graphtool.views.sketch import DrawnOp
 
 _Cell = tuple[float, str]
 """What it is sorted by, and what it says."""

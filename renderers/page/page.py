@@ -8,17 +8,17 @@ from functools import partial
 from importlib.resources import files
 from typing import Any
 
-from graphtool.analysis.program import Program
-from graphtool.figure.choice import boxes_of_figure, overview_of
 from graphtool.ir import Module
 from graphtool.ir.syntax import printable
+from graphtool.program.program import Program
 from graphtool.renderers.page.data import StageData
 from graphtool.renderers.page.sharing import Shared
 from graphtool.renderers.page.sources import Sources
 from graphtool.renderers.picture.markup import xml_text
 from graphtool.renderers.picture.style import COLOURS, FONT_STACK, Style
-from graphtool.view.browsing import build_tree
-from graphtool.view.model import ViewOptions
+from graphtool.views.browsing import build_tree
+from graphtool.views.figure.choice import boxes_of_figure, overview_of
+from graphtool.views.model import ViewOptions
 
 # Each after those that it imports.
 _SCRIPTS = (

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from graphtool.errors import shorten
 from graphtool.ir.syntax import printable
 from graphtool.renderers.picture import style as looks
-from graphtool.view.model import Emphasis, Line
+from graphtool.views.model import Emphasis, Line
 
 
 class _Type(NamedTuple):

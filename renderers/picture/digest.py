@@ -12,7 +12,7 @@ from typing import NamedTuple
 from graphtool.ir import Module, Origin
 from graphtool.renderers.picture.style import Style
 from graphtool.support.addresses import address
-from graphtool.view.model import View, ViewOptions, plain_text
+from graphtool.views.model import View, ViewOptions, plain_text
 
 _KEY = "graphtool-digest"
 _STORED = re.compile(rf"{_KEY}[ \x00]([0-9a-f]{{16}})(?: graph ([0-9a-f]{{16}}) version ([\w.+]+))?".encode())

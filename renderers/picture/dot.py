@@ -8,7 +8,7 @@ import graphviz
 from graphtool.renderers.picture import markup, measure
 from graphtool.renderers.picture import style as looks
 from graphtool.renderers.picture.style import Look, Style
-from graphtool.view.model import Box, Cluster, Edge, EdgeKind, Emphasis, Span, View
+from graphtool.views.model import Box, Cluster, Edge, EdgeKind, Emphasis, Span, View
 
 Attributes = dict[str, str]
 

@@ -9,7 +9,7 @@ from graphtool.renderers.picture import measure
 from graphtool.renderers.picture.dot import VARIANTS, to_blank_dot
 from graphtool.renderers.picture.engine import Graphviz
 from graphtool.renderers.picture.style import SMALL_POINTS, TITLE_POINTS, Style
-from graphtool.view.model import Edge, Span, View
+from graphtool.views.model import Edge, Span, View
 
 Point = tuple[float, float]
 

@@ -1,7 +1,7 @@
 """The one place where users' text is escaped for Graphviz and for XML."""
 
 from graphtool.renderers.picture.style import SMALL_POINTS, Style, text_colour, text_points
-from graphtool.view.model import Emphasis, Line
+from graphtool.views.model import Emphasis, Line
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 

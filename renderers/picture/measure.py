@@ -4,7 +4,7 @@ import unicodedata
 from functools import lru_cache
 
 from graphtool.renderers.picture.style import BOX_POINTS, SMALL_POINTS, text_points
-from graphtool.view.model import Box, Emphasis, Line, Shape
+from graphtool.views.model import Box, Emphasis, Line, Shape
 
 LINE_HEIGHT = 13.0
 STACK_DEPTH, BADGE_RADIUS = 6.0, 8.0

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from graphtool.errors import GraphtoolWarning
 from graphtool.renderers.picture import style as looks
 from graphtool.renderers.picture.style import Look, Style
-from graphtool.view.model import SWATCHES, Box, Cluster, EdgeKind, Emphasis, Line, View
+from graphtool.views.model import SWATCHES, Box, Cluster, EdgeKind, Emphasis, Line, View
 
 # All else is written as an entity: Mermaid reads quotes, HTML, Markdown, maths and icon names inside a label.
 _UNSAFE = re.compile(r"(?![A-Za-z0-9 ,()])[\x00-\xa0]")

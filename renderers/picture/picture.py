@@ -3,10 +3,9 @@
 import dataclasses
 from functools import cached_property
 
-from graphtool.analysis.program import Program
-from graphtool.figure.choice import figure_or_view, picture_in_place
 from graphtool.ir import Module
 from graphtool.limits import PAGE_POINTS
+from graphtool.program.program import Program
 from graphtool.renderers.picture import painted
 from graphtool.renderers.picture.digest import Stamp, digest_of, graph_digest, stamped
 from graphtool.renderers.picture.dot import to_dot
@@ -17,7 +16,8 @@ from graphtool.renderers.picture.panels.page import lay_out_figure
 from graphtool.renderers.picture.style import Style
 from graphtool.renderers.picture.svg import needs_other_fonts, to_svg
 from graphtool.support.version import VERSION
-from graphtool.view.model import View, ViewOptions
+from graphtool.views.figure.choice import figure_or_view, picture_in_place
+from graphtool.views.model import View, ViewOptions
 
 _SHRINK = 0.7
 _FEWEST_BOXES = 12

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphtool.overlays.changes import MARKS, REMOVED
-from graphtool.view.model import SWATCHES, Box, Cluster, EdgeKind, Emphasis
+from graphtool.analyses.changes import MARKS, REMOVED
+from graphtool.views.model import SWATCHES, Box, Cluster, EdgeKind, Emphasis
 
 FONT = "Arial,Liberation Sans,Helvetica"
 FONT_STACK = "Helvetica, Arial, 'Liberation Sans', sans-serif"

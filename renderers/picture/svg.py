@@ -13,7 +13,7 @@ from graphtool.renderers.picture.layout import Layout, Point, Rectangle, Route
 from graphtool.renderers.picture.markup import xml_text
 from graphtool.renderers.picture.measure import LINE_HEIGHT, line_width
 from graphtool.renderers.picture.style import COLOURS, Look, Style
-from graphtool.view.model import Box, Cluster, Edge, Emphasis, Line, Span, View
+from graphtool.views.model import Box, Cluster, Edge, Emphasis, Line, Span, View
 
 _DASHES = {"dashed": "4 3", "dotted": "1 3"}
 # From the middle of a line of text down to its baseline.

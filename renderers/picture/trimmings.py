@@ -6,7 +6,7 @@ from graphtool.renderers.picture import measure
 from graphtool.renderers.picture import style as looks
 from graphtool.renderers.picture.layout import Rectangle
 from graphtool.renderers.picture.style import Look
-from graphtool.view.model import Box, Cluster, Emphasis, Line, Shape, Span
+from graphtool.views.model import Box, Cluster, Emphasis, Line, Shape, Span
 
 _BADGE = Look("ink", "ink")
 

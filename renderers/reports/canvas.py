@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from graphtool.renderers.picture.markup import xml_text
 from graphtool.renderers.picture.measure import line_width
 from graphtool.renderers.picture.style import COLOURS, FONT_STACK, SMALL_POINTS
-from graphtool.view.model import Emphasis, Span
+from graphtool.views.model import Emphasis, Span
 
 
 def text_width(text: str, points: float) -> float:

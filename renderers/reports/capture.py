@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from graphtool.capture.records import Program, Run
 from graphtool.errors import count, shorten
 from graphtool.ir.syntax import printable
 from graphtool.renderers.columns import GAP, padded
+from graphtool.run.capture.records import Program, Run
 from graphtool.support.units import seconds_text
 
 _MOST_ALIKE = 3

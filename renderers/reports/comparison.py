@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphtool.compare.changes import CHANGED, KINDS, Change
+from graphtool.compare.report.entries import Entry
+from graphtool.compare.report.telling import Story
 from graphtool.errors import count, shorten
 from graphtool.ir import Frame
 from graphtool.ir.syntax import printable
-from graphtool.story.entries import Entry
-from graphtool.story.telling import Story
 
 if TYPE_CHECKING:
-    from graphtool.cost.time_change import TimeChange
+    from graphtool.analyses.time_change import TimeChange
 
 SIGNS = dict(zip(KINDS, "+-~>", strict=True))
 _MOST_ENTRIES, _MOST_IN_A_CAPTION = 16, 4
@@ -71,7 +71,7 @@ def _time_change(story: Story) -> "TimeChange | None":
     old, new = story.comparison.old.report.timing, story.comparison.new.report.timing
     if not (old and new):
         return None
-    from graphtool.cost.time_change import TimeChange
+    from graphtool.analyses.time_change import TimeChange
 
     return TimeChange(old, new)
 

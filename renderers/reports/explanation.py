@@ -10,9 +10,9 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from graphtool.errors import count
-from graphtool.explain.report import Excerpt, Explanation, Finding, Role, Verdict
 from graphtool.ir.syntax import printable
 from graphtool.renderers.painting import painted
+from graphtool.run.explain.report import Excerpt, Explanation, Finding, Role, Verdict
 
 _Note = tuple[str, str]
 """Text, and its style."""

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphtool.analysis.names import shown_name
 from graphtool.errors import count, shorten
 from graphtool.exporters.files.module_choice import Choice, DumpedProgram
 from graphtool.ir import Module
 from graphtool.ir.calls import calls_in
+from graphtool.program.node_names import shown_name
 from graphtool.renderers.columns import aligned
 from graphtool.support.units import seconds_text
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from graphtool.analysis.donation import reuse_of_donations
-from graphtool.anatomy.naming import range_name
-from graphtool.cost.occupancy import Occupancy, Occupant
-from graphtool.cost.stats import Stats
-from graphtool.cost.time_bound import Seconds, TimeBound
-from graphtool.dialects.ops import short_name
+from graphtool.analyses.memory.donation import reuse_of_donations
+from graphtool.analyses.memory.occupancy import Occupancy, Occupant
+from graphtool.analyses.stats import Stats
+from graphtool.analyses.time.bound import Seconds, TimeBound
 from graphtool.errors import count, shorten
+from graphtool.ir.dialects.ops import short_name
 from graphtool.ir.report import Chip
 from graphtool.ir.types import bytes_of, element_of
+from graphtool.program.module_names import range_name
 from graphtool.renderers.reports.sections import ROWS, file_of, line_json, section, site_json, where
 from graphtool.support.units import bytes_text, seconds_text
 

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from graphtool.cost.occupancy import Content, Occupancy
-from graphtool.cost.stats import Stats
+from graphtool.analyses.memory.occupancy import Content, Occupancy
+from graphtool.analyses.stats import Stats
 from graphtool.errors import GraphtoolError, count, shorten
 from graphtool.renderers.picture.style import BOX_POINTS, SMALL_POINTS, TITLE_POINTS
 from graphtool.renderers.reports.canvas import Canvas, text_width

@@ -4,11 +4,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from graphtool.anatomy.naming import range_name
-from graphtool.cost.module_table import ModuleRow, all_of
-from graphtool.cost.stats import Stats
-from graphtool.cost.traced_calls import census_of
+from graphtool.analyses.cost.module_table import ModuleRow, all_of
+from graphtool.analyses.cost.traced_calls import census_of
+from graphtool.analyses.stats import Stats
 from graphtool.errors import shorten
+from graphtool.program.module_names import range_name
 from graphtool.support.sequences import runs_in
 from graphtool.support.units import number_text
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from graphtool.analysis.sites import Site
 from graphtool.ir import Frame
 from graphtool.ir.syntax import printable
+from graphtool.program.sites import Site
 from graphtool.renderers.columns import aligned
 
 ROWS = 8

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from graphtool.analysis.invocations import Instance
-from graphtool.analysis.shardings import across
-from graphtool.cost.replication import Copies, Replication
-from graphtool.cost.stats import Stats
-from graphtool.cost.traffic import Traffic, Transfer
-from graphtool.dialects.ops import label_of, short_name
-from graphtool.dialects.shardings import written
+from graphtool.analyses.sharding.overlay import Shardings
+from graphtool.analyses.sharding.table import across
+from graphtool.analyses.sharding.traffic import Traffic, Transfer
+from graphtool.analyses.stats import Stats
 from graphtool.errors import shorten
 from graphtool.ir import Frame
+from graphtool.ir.dialects.ops import label_of, short_name
+from graphtool.ir.dialects.shardings import written
 from graphtool.ir.placement import Rematerialisation, Sharding
 from graphtool.ir.types import bytes_of
-from graphtool.overlays.sharding import Shardings
+from graphtool.program.invocations import Instance
 from graphtool.renderers.reports.sections import ROWS, file_of, line_json, section, site_json
+from graphtool.rules.replication import Copies, Replication
 from graphtool.support.units import bytes_text
 
 

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphtool.analysis.calling import is_loop
-from graphtool.analysis.measure import Measure
-from graphtool.analysis.sites import Site
-from graphtool.cost.stats import Sized, Stats
-from graphtool.dialects.ops import facts_of, label_of, short_name
+from graphtool.analyses.measure import Measure
+from graphtool.analyses.overlays import overlays_of
+from graphtool.analyses.stats import Sized, Stats
 from graphtool.errors import count, shorten
 from graphtool.ir import Frame
-from graphtool.overlays import overlays_of
+from graphtool.ir.dialects.ops import facts_of, label_of, short_name
+from graphtool.program.calling import is_loop
+from graphtool.program.sites import Site
 from graphtool.renderers.reports.memory import MemoryReport
 from graphtool.renderers.reports.modules import ModuleTable
 from graphtool.renderers.reports.sections import ROWS, file_of, line_json, section, site_json, where

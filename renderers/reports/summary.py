@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from graphtool.cost.stats import Stats
-from graphtool.dialects.ops import short_name
+from graphtool.analyses.stats import Stats
 from graphtool.ir import Module
+from graphtool.ir.dialects.ops import short_name
 from graphtool.ir.syntax import printable
 from graphtool.renderers.columns import aligned
 from graphtool.renderers.reports.modules import ModuleTable

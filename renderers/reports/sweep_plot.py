@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from graphtool.bench.results import Report, Row, Series
 from graphtool.errors import shorten
 from graphtool.renderers.picture.markup import xml_text
 from graphtool.renderers.picture.style import BOX_POINTS, SMALL_POINTS, TITLE_POINTS
 from graphtool.renderers.reports.canvas import Canvas, text_width
 from graphtool.renderers.reports.timings import series_labels, target_labels
+from graphtool.run.bench.results import Report, Row, Series
 from graphtool.support.units import seconds_text
 
 _LEFT, _TOP, _WIDTH, _LEAST_HEIGHT, _BOTTOM = 58, 42, 400, 250, 66

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphtool.analysis.program import Program
-from graphtool.cost.measured import Measured
-from graphtool.dialects.ops import label_of, short_name
+from graphtool.analyses.time.timed_ops import Spent, TimedOp
+from graphtool.analyses.time.totals import Measured
 from graphtool.errors import count, shorten
-from graphtool.overlays.timed_ops import Spent, TimedOp
+from graphtool.ir.dialects.ops import label_of, short_name
+from graphtool.program.program import Program
 from graphtool.renderers.reports.sections import ROWS, file_of, line_json, section
 from graphtool.renderers.source_lines import source_line
 from graphtool.support.units import bytes_text, flops_text, seconds_text

@@ -9,10 +9,10 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from graphtool.bench.results import Report, Row, Series
 from graphtool.ir.syntax import printable
 from graphtool.renderers.columns import GAP, padded
 from graphtool.renderers.painting import painted
+from graphtool.run.bench.results import Report, Row, Series
 from graphtool.support.units import seconds_text
 
 _Cell = tuple[str, str]

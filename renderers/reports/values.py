@@ -8,16 +8,16 @@ from typing import Any
 
 from rich.text import Text
 
+from graphtool.analyses.values import range_text
 from graphtool.errors import count, shorten
 from graphtool.ir import Frame
 from graphtool.ir.report import F16_MAX, Range
 from graphtool.ir.syntax import printable
-from graphtool.overlays.values import range_text
 from graphtool.renderers.columns import GAP, padded
 from graphtool.renderers.painting import painted
 from graphtool.renderers.reports.sections import line_json
 from graphtool.renderers.source_lines import source_line
-from graphtool.values.report import (
+from graphtool.run.values.report import (
     AS_CALLED,
     COMPILED,
     CONSTANT,

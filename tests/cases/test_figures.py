@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from graphtool.view.model import Shape, plain_text
+from graphtool.views.model import Shape, plain_text
 from tests.helpers.cases import assert_as_expected, cases_in, imported, name_of
 from tests.helpers.figures import figure, title_of, without_metadata
 from tests.helpers.support import exported, parsed, text_of, traced

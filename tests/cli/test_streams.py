@@ -55,7 +55,7 @@ def test_a_closed_stream(arguments, status, said):
     assert Path("g.svg").exists() == (status == 0)
 
 
-@pytest.mark.parametrize("module", ["click", "graphtool.workflows.targets"])
+@pytest.mark.parametrize("module", ["click", "graphtool.commands.targets"])
 def test_an_interrupt_during_an_import(module):
     program = f"""
 import signal, sys

@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 
 from graphtool.compare.merging import with_changes_marked, with_old_names
 from graphtool.compare.modules import compare
+from graphtool.compare.report.telling import Story
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.normalize.naming import rename
 from graphtool.ir import Literal
 from graphtool.ir.verify import verify
-from graphtool.passes.naming import rename
 from graphtool.renderers.picture.digest import digest_of
 from graphtool.renderers.picture.style import Style
 from graphtool.renderers.reports.comparison import report_markdown, report_text
 from graphtool.renderers.text import render_text
-from graphtool.story.telling import Story
 from tests.helpers.committing import entries
 from tests.helpers.support import STAGES, exported, f32, labels, parsed, traced, viewed, words
 from tests.programs import generated, zoo

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from graphtool.compare.report.telling import Story
 from graphtool.renderers.reports.comparison import report_text
-from graphtool.story.telling import Story
 from tests.helpers.support import ROOT, traced
 
 

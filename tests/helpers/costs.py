@@ -2,7 +2,7 @@
 
 import jax
 
-from graphtool.cost.stats import Stats
+from graphtool.analyses.stats import Stats
 from tests.helpers.support import parsed, traced
 
 

@@ -2,9 +2,9 @@
 
 import re
 
-from graphtool.analysis.program import Program
-from graphtool.figure.choice import figure_or_view
-from graphtool.view.model import ViewOptions, plain_text
+from graphtool.program.program import Program
+from graphtool.views.figure.choice import figure_or_view
+from graphtool.views.model import ViewOptions, plain_text
 from tests.helpers.support import op_counts, parsed
 
 

@@ -1,6 +1,6 @@
 """The table of modules, as `stats -f json` gives it."""
 
-from graphtool.cost.stats import Stats
+from graphtool.analyses.stats import Stats
 from graphtool.renderers.reports.modules import ModuleTable
 from tests.helpers.support import traced
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import jax
 
-from graphtool.analysis.program import Program
 from graphtool.exporters.files.export import FileOptions, read_file
 from graphtool.exporters.jax.export import trace_call
 from graphtool.ir.verify import verify
+from graphtool.program.program import Program
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
-from graphtool.view.build import build_view
-from graphtool.view.model import ViewOptions, plain_text
+from graphtool.views.build import build_view
+from graphtool.views.model import ViewOptions, plain_text
 
 ROOT = Path(__file__).parents[2]
 STAGES = ["jaxpr", "stablehlo", "hlo", "optimized"]

@@ -11,9 +11,9 @@ import pytest
 from graphtool.exporters.jax.configuration import configured
 from graphtool.exporters.jax.export import trace_call
 from graphtool.exporters.jax.values import to_numpy
+from graphtool.run.values.session import Session
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
-from graphtool.values.session import Session
 
 
 def session_of(function, *arguments, **options):

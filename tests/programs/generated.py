@@ -2,9 +2,9 @@
 
 from hypothesis import strategies as st
 
+from graphtool.exporters.normalize import finish
+from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.ir import Binding, Call, Computation, Literal, Module, Node, Origin, Value
-from graphtool.passes import finish
-from graphtool.passes.naming import provisional_name
 
 _EXPRESSIONS = [
     "jnp.sin({0})",

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jaxtyping import Array, Float, Int
 
+from graphtool.commands.options.declared import TRANSFORMS
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.inputs import evaluate_inputs
-from graphtool.options.declared import TRANSFORMS
 from graphtool.usercode.shapes import DTYPES, parse_shape
 from graphtool.usercode.statics import parse_statics
 from tests.helpers import oracles

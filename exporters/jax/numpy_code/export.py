@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
-from graphtool.autographing import faults
-from graphtool.autographing.functions import autograph
+from graphtool.control_flow import faults
+from graphtool.control_flow.functions import autograph
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
 from graphtool.exporters.jax import export as through_jax

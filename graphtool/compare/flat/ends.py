@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-from graphtool.anatomy.inputs import steps_of
 from graphtool.compare.flat.outline import Outline, Step
 from graphtool.compare.matching import by_key
 from graphtool.ir import Literal
+from graphtool.program.input_roles import steps_of
 from graphtool.support.sequences import shared_length
 
 Path = tuple[str, ...]

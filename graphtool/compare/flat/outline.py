@@ -11,16 +11,16 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, cached_property
 
-from graphtool.analysis.calling import is_fusion
-from graphtool.analysis.invocations import Invocation
-from graphtool.anatomy.flow import INPUT, OUTPUT, PORT, Op, Result, Wire
-from graphtool.anatomy.phases import BACKWARD, UPDATE, primal_ops
 from graphtool.compare.canonical import Canonical
 from graphtool.compare.flat.units import Unit, Units
-from graphtool.dialects.facts import Kind
-from graphtool.dialects.ops import common_name, constant_value
 from graphtool.ir import Literal, Module
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import common_name, constant_value
 from graphtool.ir.types import size_of
+from graphtool.program.calling import is_fusion
+from graphtool.program.flow import INPUT, OUTPUT, PORT, Op, Result, Wire
+from graphtool.program.invocations import Invocation
+from graphtool.program.phases import BACKWARD, UPDATE, primal_ops
 
 _FEW_OPS = 60
 # XLA puts these in and takes them out as it chooses layouts.

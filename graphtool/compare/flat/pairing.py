@@ -4,15 +4,15 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from graphtool.anatomy.phases import BACKWARD
 from graphtool.compare.canonical import Canonical
 from graphtool.compare.flat import ends
 from graphtool.compare.flat.outline import Outline, Stage, Step, is_compiled
 from graphtool.compare.flat.units import Unit, pair_units
 from graphtool.compare.matching import UNMATCHED, Matching
 from graphtool.compare.vertices import LITERAL, Graph
-from graphtool.dialects.facts import Kind
 from graphtool.ir import Literal
+from graphtool.ir.dialects.facts import Kind
+from graphtool.program.phases import BACKWARD
 
 # Any two norms share a few ops. With less than this in common, one has replaced the other.
 _MOST_OF_IT = 0.8

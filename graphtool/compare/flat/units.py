@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphtool.anatomy.flow import Op
-from graphtool.anatomy.graph import InlinedGraph
 from graphtool.compare.matching import by_key
 from graphtool.ir import Layer, LayerForm
+from graphtool.program.flow import Op
+from graphtool.program.graph import InlinedGraph
 
 _NUMBER = re.compile(r"\d+")
 _PROGRAM = Layer("", "", LayerForm.FUNCTION)

@@ -14,7 +14,7 @@ from graphtool.renderers.picture.panels.sketch import LABEL_HEIGHT, Graph, Size,
 from graphtool.renderers.picture.panels.u_shape import as_u
 from graphtool.renderers.picture.style import BOX_POINTS, EDGE_POINTS, SMALL_POINTS, TITLE_POINTS, Style
 from graphtool.support.reachability import reachable
-from graphtool.view.model import Box, Cluster, Edge, Shape, Span, View, boxes_in
+from graphtool.views.model import Box, Cluster, Edge, Shape, Span, View, boxes_in
 
 _PADDING, _HEADING = 12.0, 28.0
 _ARROW, _BEND = 6.0, 4.0

@@ -12,7 +12,7 @@ import graphviz
 from graphtool.renderers.picture.engine import Graphviz
 from graphtool.renderers.picture.layout import Point
 from graphtool.renderers.picture.panels.sketch import Graph, Sketch, Spot
-from graphtool.view.model import Edge
+from graphtool.views.model import Edge
 
 _GAP, _TRACK, _ARROW_ROOM, _SPACING = 14.0, 5.0, 10.0, 12.0
 _CORNER = 9.0

@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from graphtool.renderers.picture.layout import Point
-from graphtool.view.model import Edge
+from graphtool.views.model import Edge
 
 Size = tuple[float, float]
 

@@ -4,7 +4,7 @@ import itertools
 
 from graphtool.renderers.picture.layout import Point
 from graphtool.renderers.picture.panels.sketch import Graph, Sketch, Spot
-from graphtool.view.model import Edge
+from graphtool.views.model import Edge
 
 _GAP, _BETWEEN = 20.0, 64.0
 _FEWEST_SKIPS = 2

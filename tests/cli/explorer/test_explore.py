@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 from jaxlib._hlo import hlo_module_from_text
 
-from graphtool.analysis.names import shown_name
 from graphtool.cli.explorer.app import Explorer
 from graphtool.cli.explorer.commands import Session
 from graphtool.cli.explorer.widgets import Page
+from graphtool.commands.targets import resolve
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.hlo.parser import parse_hlo
+from graphtool.program.node_names import shown_name
 from graphtool.usercode.frames import FrameMaker
-from graphtool.view.build import build_view
-from graphtool.workflows.targets import resolve
+from graphtool.views.build import build_view
 from sample_programs import control_flow
 from tests.helpers import oracles
 from tests.helpers.commands import COMMAND, run

@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from graphtool.analysis.program import Program
-from graphtool.cost.time_bound import TimeBound
+from graphtool.analyses.time.bound import TimeBound
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.chips import compilers
 from graphtool.exporters.chips.catalogue import GPUS, requested
 from graphtool.exporters.chips.gpu_config import config_of
 from graphtool.exporters.chips.refusal import too_large
 from graphtool.ir.report import Chip, Report
+from graphtool.program.program import Program
 from tests.helpers.commands import refused, run
 from tests.helpers.support import f32, traced, write
 

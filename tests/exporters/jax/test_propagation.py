@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from graphtool.analysis.program import Program
-from graphtool.anatomy.inline import inline
-from graphtool.dialects.ops import common_name
-from graphtool.overlays.sharding import Shardings
+from graphtool.analyses.sharding.overlay import Shardings
+from graphtool.ir.dialects.ops import common_name
+from graphtool.program.inline import inline
+from graphtool.program.program import Program
 from tests.helpers.support import STAGES, f32, traced
 from tests.programs import spread
 

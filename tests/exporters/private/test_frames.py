@@ -11,7 +11,7 @@ import pytest
 from jax.extend.core import Primitive, jaxprs_in_params
 from jax.interpreters import ad
 
-from graphtool.autographing import views
+from graphtool.control_flow import views
 from graphtool.exporters import private
 from graphtool.exporters.jax import layer_marks
 from graphtool.exporters.jax.promotions import promotions_in_scope

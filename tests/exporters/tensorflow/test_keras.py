@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphtool.cost.stats import Stats
+from graphtool.analyses.stats import Stats
 from tests.helpers.frameworks import traced_tensorflow
 from tests.helpers.support import edges, labels, viewed
 

@@ -12,16 +12,16 @@ import numpy as np
 import pytest
 
 import graphtool
+from graphtool.analyses.stats import Stats
 from graphtool.compare.modules import compare
-from graphtool.cost.stats import Stats
-from graphtool.dialects import tensorflow as dialect
 from graphtool.errors import GraphtoolError
-from graphtool.explain.findings import judge
-from graphtool.explain.observer import Observer
 from graphtool.exporters.python import frameworks
 from graphtool.ir import lookup
+from graphtool.ir.dialects import tensorflow as dialect
 from graphtool.renderers.json import render_json
 from graphtool.renderers.text import render_text
+from graphtool.run.explain.findings import judge
+from graphtool.run.explain.observer import Observer
 from graphtool.usercode.calling import calls_watched_by
 from graphtool.usercode.failures import describe_failure
 from graphtool.usercode.frames import FrameMaker

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 import graphtool
-from graphtool.analysis.program import Program
+from graphtool.analyses.stats import Stats
 from graphtool.compare.modules import compare
-from graphtool.cost.stats import Stats
 from graphtool.errors import GraphtoolError
-from graphtool.explain.findings import judge
-from graphtool.explain.observer import Observer
 from graphtool.ir import CARRY, PLAIN, SLICE, Literal
+from graphtool.program.program import Program
 from graphtool.renderers.text import render_text
+from graphtool.run.explain.findings import judge
+from graphtool.run.explain.observer import Observer
 from graphtool.usercode.calling import calls_watched_by
 from tests.helpers.commands import refused, run
 from tests.helpers.frameworks import only

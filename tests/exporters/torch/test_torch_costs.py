@@ -3,7 +3,7 @@
 import jax
 import pytest
 
-from graphtool.cost.stats import Stats
+from graphtool.analyses.stats import Stats
 from tests.helpers.costs import ours
 from tests.helpers.frameworks import traced_torch
 from tests.helpers.support import f32

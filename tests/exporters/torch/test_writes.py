@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from graphtool.cost.stats import Stats
+from graphtool.analyses.stats import Stats
 from tests.helpers.frameworks import only, traced_torch
 
 torch = pytest.importorskip("torch")

@@ -5,7 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from graphtool.renderers.page.page import to_page
 from graphtool.renderers.picture.style import Style
-from graphtool.view.model import ViewOptions
+from graphtool.views.model import ViewOptions
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 

@@ -5,13 +5,13 @@ import xml.etree.ElementTree as ET
 import jax.numpy as jnp
 import pytest
 
-from graphtool.analysis.program import Program
-from graphtool.anatomy.flow import Op
-from graphtool.figure.choice import overview_of
 from graphtool.ir.calls import inlined_sizes
+from graphtool.program.flow import Op
+from graphtool.program.program import Program
 from graphtool.renderers.picture.style import COLOURS
-from graphtool.view.browsing import build_tree
-from graphtool.view.model import ViewOptions
+from graphtool.views.browsing import build_tree
+from graphtool.views.figure.choice import overview_of
+from graphtool.views.model import ViewOptions
 from tests.helpers.pages import heading
 from tests.helpers.support import f32, traced
 from tests.programs import zoo

@@ -10,18 +10,18 @@ import pytest
 from jax import lax
 from playwright.sync_api import expect
 
-from graphtool.analysis.program import Program
-from graphtool.analysis.search import Search
+from graphtool.analyses.stats import Stats
+from graphtool.commands.diffing import render_story
+from graphtool.commands.options.settings import RenderOptions
 from graphtool.compare.modules import compare
-from graphtool.cost.stats import Stats
-from graphtool.figure.choice import figure_or_view
-from graphtool.options.settings import RenderOptions
+from graphtool.compare.report.telling import Story
+from graphtool.program.program import Program
+from graphtool.program.search import Search
 from graphtool.renderers.page.page import to_page
 from graphtool.renderers.picture.style import COLOURS, Style
 from graphtool.renderers.reports.stats import stats_json
-from graphtool.story.telling import Story
-from graphtool.view.model import ViewOptions, boxes_in, plain_text
-from graphtool.workflows.diffing import render_story
+from graphtool.views.figure.choice import figure_or_view
+from graphtool.views.model import ViewOptions, boxes_in, plain_text
 from sample_programs import transformer
 from tests.helpers.pages import facts, find, heading, is_in_view, scale
 from tests.helpers.support import STAGES, f32, parsed, traced

@@ -5,7 +5,7 @@ import pytest
 from graphtool.ir import WEIGHT, Computation, Frame, Layer, LayerForm, Literal, Module, Node, Origin, Value
 from graphtool.renderers.picture.digest import Stamp, graph_digest, stamped, stored_stamp
 from graphtool.renderers.picture.style import Style
-from graphtool.view.model import ViewOptions
+from graphtool.views.model import ViewOptions
 
 X, Y = Value("x", "f32[4]"), Value("y", "f32[4]")
 ORIGIN = Origin(("block",), stack=(Frame("model.py", 3, "predict"),))

@@ -7,7 +7,7 @@ import pytest
 
 from graphtool.renderers.picture.picture import Picture
 from graphtool.renderers.picture.style import Style
-from graphtool.view.model import ViewOptions, plain_text
+from graphtool.views.model import ViewOptions, plain_text
 from tests.helpers.commands import run
 from tests.helpers.support import ROOT, traced
 from tests.programs import zoo

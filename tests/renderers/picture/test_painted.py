@@ -14,7 +14,7 @@ from graphtool.errors import GraphtoolError
 from graphtool.renderers.picture import painted
 from graphtool.renderers.picture.picture import Picture
 from graphtool.renderers.picture.style import Style
-from graphtool.view.model import ViewOptions
+from graphtool.views.model import ViewOptions
 from tests.helpers.support import f32, traced
 from tests.programs.models import awkward_module, model
 

@@ -14,7 +14,7 @@ from graphtool.limits import TEXT_BLOCK_POINTS
 from graphtool.renderers.picture.panels.page import lay_out_figure
 from graphtool.renderers.picture.picture import Picture
 from graphtool.renderers.picture.style import BOX_POINTS, Style
-from graphtool.view.model import PANEL, Box, Cluster, Edge, Emphasis, Shape, Span, View, ViewOptions
+from graphtool.views.model import PANEL, Box, Cluster, Edge, Emphasis, Shape, Span, View, ViewOptions
 from sample_programs import experts, unet
 from tests.helpers.figures import box_named, figure, overview
 from tests.helpers.support import traced

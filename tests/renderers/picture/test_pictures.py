@@ -12,7 +12,7 @@ from graphtool.renderers.picture import engine
 from graphtool.renderers.picture.layout import lay_out
 from graphtool.renderers.picture.picture import Picture
 from graphtool.renderers.picture.style import COLOURS, Style
-from graphtool.view.model import ViewOptions
+from graphtool.views.model import ViewOptions
 from tests.helpers.support import STAGES, f32, traced
 from tests.programs import zoo
 from tests.programs.models import AWKWARD, awkward_module

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import pytest
 from jax import P, lax
 
-from graphtool.cost.stats import Stats
+from graphtool.analyses.stats import Stats
 from graphtool.renderers.reports.stats import stats_json, stats_text
 from tests.helpers.support import STAGES, parsed, traced
 from tests.programs import spread

@@ -1,0 +1,1 @@
+"""What is worked out about a program: cost, memory, sharding and time."""

@@ -1,0 +1,1 @@
+"""FLOPs and bytes moved, by op and by module."""

@@ -1,0 +1,130 @@
+"""FLOPs and bytes moved, from types alone. XLA drops dead ops, so they cost nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from graphtool.analyses.fusions import Fusions
+from graphtool.analyses.measure import Measure
+from graphtool.ir import Call, Node
+from graphtool.ir.dialects.costing import cost_of
+from graphtool.ir.dialects.facts import NOTHING, Cost
+from graphtool.ir.dialects.ops import facts_of, label_of
+from graphtool.program.calling import is_conditional, is_fusion, is_loop, runs_of
+from graphtool.program.liveness import Usage
+from graphtool.program.program import Program
+from graphtool.support.addresses import address
+from graphtool.support.units import bytes_text, flops_text
+
+
+class Costs(Measure[Cost]):
+    colourings = ("flops", "bytes")
+    titles: ClassVar[Mapping[str, str]] = {"flops": "FLOPs", "bytes": "bytes moved"}
+    nothing = NOTHING
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.fusions = Fusions()
+        self._of_ops: dict[Usage, dict[int, Cost]] = {}
+        self._of_fusions: dict[Usage, Cost] = {}
+        self._known: dict[tuple[object, ...], Cost] = {}
+
+    def own(self, usage: Usage, node: Node) -> Cost:
+        if (costs := self._of_ops.get(usage)) is None:
+            costs = self._of_ops[usage] = {}
+        if (cost := costs.get(address(node))) is None:
+            if not usage.is_live(node):
+                return NOTHING
+            cost = costs[address(node)] = self._worked_out(usage, node)
+        return cost
+
+    def whole(self, usage: Usage, node: Node) -> Cost:
+        if not is_fusion(node) and all(runs_of(node, call) == 0 for call in node.calls):
+            # A reducer is already in its op's own cost, and a dump has thousands.
+            return self.own(usage, node)
+        if not (is_fusion(node) and usage.is_live(node)):
+            return super().whole(usage, node)
+        # A compiled module is mostly fusions, and each table of a report asks for them.
+        inside = usage.callees[node.name][0]
+        if inside not in self._of_fusions:
+            self._of_fusions[inside] = super().whole(usage, node)
+        return self._of_fusions[inside]
+
+    def _worked_out(self, usage: Usage, node: Node) -> Cost:
+        inner: tuple[Cost, ...] = ()
+        if node.calls:
+            callees = usage.callees[node.name]
+            if is_fusion(node):
+                traffic = self.fusions.traffic(usage, node)
+                return Cost(bytes=sum(traffic.read) + traffic.written)
+            if is_loop(node) or any(runs_of(node, call) for call in node.calls):
+                return NOTHING
+            inner = tuple([self.total(callee) for callee in callees])
+        types = usage.wiring.types
+        operands = tuple([types[each] if type(each) is str else each[0] for each in node.operands])
+        results = (node.results[0].type,) if len(node.results) == 1 else tuple([each.type for each in node.results])
+        # A model repeats few distinct ops many times.
+        key = node.op, node.attributes, operands, results, inner
+        cost = self._known.get(key)
+        if cost is None:
+            cost = self._known[key] = cost_of(facts_of(node), *key[1:]) or Cost(unknown=frozenset({label_of(node)}))
+        return cost
+
+    def both(self, one: Cost, other: Cost) -> Cost:
+        return one.plus(other)
+
+    def all_of(self, values: Sequence[Cost]) -> Cost:
+        if len(values) < 2:
+            return values[0] if values else NOTHING
+        flops, transcendentals, moved, unknown = zip(*values, strict=True)
+        return Cost(sum(flops), sum(transcendentals), sum(moved), frozenset().union(*filter(None, unknown)))
+
+    def times(self, value: Cost, times: int) -> Cost:
+        return NOTHING.plus(value, times)
+
+    def either(self, branches: Sequence[Cost]) -> Cost:
+        """A branch of unknown cost may be the costliest."""
+        return super().either(branches)._replace(unknown=frozenset().union(*(each.unknown for each in branches)))
+
+    def outside(self, value: Cost, caller: Usage, node: Node, call: Call) -> Cost:
+        if call.role == "fusion":
+            # What is inside stays in registers.
+            return value._replace(bytes=0)
+        if runs_of(node, call) is None and value != NOTHING:
+            return value._replace(unknown=value.unknown | {node.op})
+        return super().outside(value, caller, node, call)
+
+    def of_run(self, usage: Usage, node: Node) -> Cost:
+        """A loop or a conditional answers for what is unknown of it as a whole."""
+        if not node.calls:
+            return self.own(usage, node)
+        if is_conditional(node):
+            return Cost(unknown=self.whole(usage, node).unknown)
+        if is_loop(node) and node.trips is None:
+            return Cost(unknown=frozenset({node.op}))
+        return super().of_run(usage, node)
+
+    def rank(self, value: Cost) -> tuple[float, ...]:
+        return value[:3]
+
+    def is_known(self, value: Cost) -> bool:
+        return not value.unknown
+
+    def amount(self, value: Cost, colouring: str) -> int:
+        return value.flops if colouring == "flops" else value.bytes
+
+    def words(self, value: Cost, colouring: str) -> str:
+        amount = self.amount(value, colouring)
+        text = flops_text(amount) if colouring == "flops" else bytes_text(amount)
+        if not value.unknown:
+            return text
+        return f"{text} + unknown" if amount else "unknown"
+
+    def facts(self, value: Cost) -> list[tuple[str, str]]:
+        texts = flops_text(value.flops), f"{value.transcendentals:,} transcendental", f"{bytes_text(value.bytes)} moved"
+        parts = [text for text, amount in zip(texts, value, strict=False) if amount]
+        if value.unknown:
+            parts.append("more that is unknown" if parts else "unknown")
+        return [("cost", ", ".join(parts))]
+
+    def as_json(self, value: Cost) -> dict[str, Any]:
+        return {"flops": value.flops, "bytes_moved": value.bytes, "unknown_ops": sorted(value.unknown)}

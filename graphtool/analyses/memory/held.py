@@ -1,0 +1,39 @@
+"""What both the estimate and the compiler's assignment say of memory."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from graphtool.analyses.provenance import Element
+from graphtool.program.invocations import Instance
+
+
+class Use(Enum):
+    INPUT = auto()
+    CONSTANT = auto()
+    RESULT = auto()
+    TEMPORARY = auto()
+
+
+class Held(NamedTuple):
+    """An array in memory."""
+
+    instance: Instance | None
+    """None where it is no one op's."""
+    element: Element
+    type: str
+    bytes: int
+    use: Use
+
+
+class Peak(NamedTuple):
+    bytes: int
+    is_compilers: bool
+    at: Instance | None
+    live: list[Held]
+    """The largest first. The compiler reserves more than these add up to, where the gaps between them fit nothing."""
+
+
+class Timeline(NamedTuple):
+    steps: list[Instance | None]
+    """The ops in their order, with a loop's body once."""
+    stays: list[tuple[Held, range]]

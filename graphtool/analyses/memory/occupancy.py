@@ -1,0 +1,121 @@
+"""Say of each array in memory what it is for, and which module and line it comes from."""
+
+from collections import Counter
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from graphtool.analyses.memory.held import Held, Use
+from graphtool.analyses.memory.overlay import Memory
+from graphtool.analyses.memory.residuals import Residual, residuals
+from graphtool.analyses.provenance import author_of, maker_of
+from graphtool.ir import STATE, WEIGHT
+from graphtool.ir.dialects.ops import common_name
+from graphtool.ir.types import bytes_of
+from graphtool.program.invocations import Instance, Invocation
+from graphtool.program.node_names import shown_name
+from graphtool.program.phases import Purpose, forward_ops
+from graphtool.program.program import Program
+from graphtool.program.sites import Site
+from graphtool.program.wiring import PARAMETER
+
+
+class Content(StrEnum):
+    WEIGHTS = "weights"
+    OPTIMISER = "optimiser state"
+    INPUTS = "other inputs"
+    CONSTANTS = "constants"
+    RESULTS = "results"
+    SAVED = "saved activations"
+    TEMPORARIES = "temporaries"
+
+
+class Occupant(NamedTuple):
+    name: str
+    op: str
+    type: str
+    bytes: int
+    kind: Content
+    module: str
+    site: Site
+
+
+class Occupancy:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._program = program
+
+    @cached_property
+    def live(self) -> list[Occupant]:
+        """At the peak, the largest first."""
+        peak = self._program.overlay(Memory).peak
+        return [self.described(held) for held in peak.live] if peak else []
+
+    @property
+    def by_kind(self) -> dict[Content, int]:
+        sums: Counter[Content] = Counter()
+        for each in self.live:
+            sums[each.kind] += each.bytes
+        return {kind: sums[kind] for kind in Content if sums[kind]}
+
+    @cached_property
+    def saved(self) -> list[Occupant]:
+        """For the backward pass, the largest first."""
+        found = [
+            self._occupant(each.op.instance, maker_of(each.op.instance, each.result), each.type, size, Content.SAVED)
+            for each in self._residuals
+            if (size := bytes_of(each.type))
+        ]
+        return sorted((each for each in found if common_name(each.op) != "constant"), key=lambda each: -each.bytes)
+
+    def described(self, held: Held) -> Occupant:
+        if not held.instance:
+            return Occupant("", "", held.type, held.bytes, self.kind_of(held), "", Site())
+        maker = maker_of(held.instance, held.element)
+        return self._occupant(held.instance, maker, held.type, held.bytes, self.kind_of(held))
+
+    def kind_of(self, held: Held) -> Content:
+        if held.use is Use.INPUT:
+            return self._inputs.get(held.instance.node.name if held.instance else "", Content.INPUTS)
+        if held.type.startswith("("):
+            return Content.TEMPORARIES  # a tuple's table of pointers
+        if held.use is not Use.TEMPORARY:
+            return Content.RESULTS if held.use is Use.RESULT else Content.CONSTANTS
+        if held.instance and self._saved_makers and _key(maker_of(held.instance, held.element)) in self._saved_makers:
+            return Content.SAVED
+        return Content.TEMPORARIES
+
+    def _occupant(self, holder: Instance, maker: Instance, type_: str, size: int, kind: Content) -> Occupant:
+        author, node = author_of(maker), holder.node
+        if node.op == PARAMETER and not holder.invocation.caller:
+            return Occupant(node.name, node.op, type_, size, kind, "", Site())
+        site = author.site._replace(source=author.frames)
+        name = shown_name(self._program.module, node)
+        return Occupant(name, author.node.op, type_, size, kind, self._program.graph.module_name(author), site)
+
+    @cached_property
+    def _residuals(self) -> list[Residual]:
+        graph = self._program.graph
+        return [] if graph.purpose is Purpose.PLAIN else residuals(graph)
+
+    @cached_property
+    def _saved_makers(self) -> set[tuple[Invocation, str]]:
+        return {_key(maker_of(each.op.instance, each.result)) for each in self._residuals}
+
+    @cached_property
+    def _inputs(self) -> dict[str, Content]:
+        """State that the model itself reads, such as a cache, is not the optimiser's."""
+        graph = self._program.graph
+        is_training = graph.purpose is Purpose.TRAINING
+        read = {source for op in forward_ops(graph) if op.node and op.phase for source in op.sources}
+        kinds = {}
+        for op, role in graph.weights.roles.items():
+            if role == WEIGHT:
+                kinds[op.instance.node.name] = Content.WEIGHTS
+            elif role == STATE and is_training and op not in read:
+                kinds[op.instance.node.name] = Content.OPTIMISER
+        return kinds
+
+
+def _key(instance: Instance) -> tuple[Invocation, str]:
+    return instance.invocation, instance.node.name

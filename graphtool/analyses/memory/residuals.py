@@ -1,0 +1,74 @@
+"""Find the values that the forward pass makes and the backward pass reads."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from graphtool.ir.dialects.facts import Kind, Trait
+from graphtool.ir.dialects.ops import facts_of
+from graphtool.program.flow import INPUT, PORT, Flow, Op, Region, Result, Wire
+from graphtool.program.phases import BACKWARD, UPDATE
+
+
+class Residual(NamedTuple):
+    op: Op
+    """For what a loop has stacked or carried, the op in its body."""
+    result: Result
+    type: str
+
+
+def residuals(flow: Flow) -> list[Residual]:
+    """The inputs are left out, since they are there anyway."""
+    fusions = {op: _fusion_around(op.region) for op in flow.ops}
+    # XLA repeats cheap forward ops inside a backward fusion, and stores nothing of them.
+    late_fusions = {fusions[op] for op in flow.ops if op.phase == BACKWARD} - {None}
+
+    def is_backward(op: Op) -> bool:
+        if op.node and op.sources and facts_of(op.node).has(Trait.ASYNC_END):
+            return is_backward(op.sources[0])
+        return op.phase == BACKWARD or fusions[op] in late_fusions
+
+    kept: dict[tuple[Op, Result], str] = {}
+    for op in flow.ops:
+        for wire in _stored_operands(op) if is_backward(op) and not op.is_dead and not _is_view(op) else ():
+            source = wire.source
+            if not (is_backward(source) or source.phase == UPDATE or _is_in_backward_loop(source)):
+                kept[source, wire.result] = wire.type
+    found = [Residual(*_in_body(op, result), type_) for (op, result), type_ in kept.items()]
+    # A loop may also stack what it was given, and that is a copy.
+    return [each for each in found if each.op.kind not in (INPUT, Kind.CONSTANT) or each.type != each.op.type]
+
+
+def _fusion_around(region: Region | None) -> Region | None:
+    outermost = None
+    while region:
+        outermost, region = region if region.kind == "fusion" else outermost, region.parent
+    return outermost
+
+
+def _is_view(op: Op) -> bool:
+    if not op.node or (facts := facts_of(op.node)).has(Trait.ASYNC_END):
+        return False
+    return facts.has(Trait.ALIASES) and len(op.uses) >= len(op.node.results)
+
+
+def _stored_operands(op: Op) -> Iterator[Wire]:
+    for _, value, _ in op.uses:
+        while type(value) is Wire and _is_view(value.source) and value.source.uses:
+            uses = value.source.uses
+            value = uses[value.result[0] if value.result and value.result[0] < len(uses) else 0].value
+        if type(value) is Wire:
+            yield value
+
+
+def _is_in_backward_loop(op: Op) -> bool:
+    """A port has no phase of its own."""
+    return op.kind == PORT and op.instance.invocation.site.phase == BACKWARD
+
+
+def _in_body(op: Op, result: Result) -> tuple[Op, Result]:
+    """A carry comes from the trip before."""
+    passed = set()
+    while op.kind == PORT and op not in passed and op.uses and type(wire := (op.next or op).uses[0].value) is Wire:
+        passed.add(op)
+        op, result = wire.source, wire.result
+    return op, result

@@ -1,0 +1,1 @@
+"""How values are spread over devices, and what moves between them."""

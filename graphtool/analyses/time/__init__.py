@@ -1,0 +1,1 @@
+"""Measured times, and the least that a chip could take."""

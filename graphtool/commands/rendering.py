@@ -1,0 +1,77 @@
+"""Render one export in several formats, sharing the work between them."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
+
+from graphtool.commands.options.formats import LAID_OUT, PICTURES
+from graphtool.commands.options.settings import RenderOptions
+from graphtool.errors import GraphtoolError
+from graphtool.exporters.export import Export
+from graphtool.ir import Module
+from graphtool.renderers.json import render_json
+from graphtool.renderers.picture.engine import Graphviz
+from graphtool.renderers.text import render_text
+from graphtool.support.isolation import no_collection, while_waiting
+from graphtool.support.nesting import room_to_nest
+
+if TYPE_CHECKING:
+    from graphtool.renderers.picture.picture import Picture
+
+
+def _import_drawing() -> None:
+    import graphtool.renderers.picture.picture  # noqa: F401
+
+
+class Renderer:
+    """Make it before reading the target, so that it can get ready meanwhile."""
+
+    def __init__(self, formats: Iterable[str], options: RenderOptions) -> None:
+        self._formats = list(dict.fromkeys(formats))
+        self._options = options
+        self._graphviz = Graphviz() if any(each in LAID_OUT for each in self._formats) else None
+        if any(each in PICTURES for each in self._formats):
+            while_waiting(_import_drawing)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._graphviz:
+            self._graphviz.close()
+
+    @room_to_nest()
+    def render(self, export: Export) -> dict[str, bytes]:
+        with no_collection():
+            rendered = {each: self.as_text(export, each).encode() for each in self._formats if each not in PICTURES}
+            if pictures := [each for each in self._formats if each in PICTURES]:
+                picture = self.picture(export.module)
+                rendered |= {each: picture.render(each) for each in pictures}
+        return rendered
+
+    def picture(self, module: Module) -> "Picture":
+        from graphtool.renderers.picture.picture import Picture
+
+        return Picture(module, self._options.view, self._options.style, self._graphviz)
+
+    def as_text(self, export: Export, format_: str) -> str:
+        if format_ == "text":
+            return render_text(export.module, self._options.with_source)
+        if format_ == "json":
+            return render_json(export.module)
+        if format_ == "summary":
+            from graphtool.renderers.reports.summary import render_summary
+
+            return render_summary(export.module)
+        if format_ == "html":
+            from graphtool.renderers.page.page import to_page
+
+            return to_page(export.module, self._options.view, self._options.style, export.stages)
+        if format_ == "python":
+            if export.python is None:
+                raise GraphtoolError("a graph that was read from a file has no Python form", "Trace its function.")
+            return export.python
+        if export.native is None:
+            raise GraphtoolError(
+                "a saved graph has no native text", "Export the function or the dump that it came from."
+            )
+        return export.native

@@ -1,0 +1,110 @@
+"""A checkpoint, a `jit` or a loop that was put around steps which were there already, or taken from around them."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from graphtool.compare.changes import ADDED, REMOVED
+from graphtool.compare.flat.outline import Outline, Stage, Step
+from graphtool.compare.flat.pairing import Outlines
+from graphtool.compare.report.events import Event, first_of, shared_unit
+from graphtool.compare.report.moves import name_within
+from graphtool.ir import LayerForm
+from graphtool.ir.dialects.ops import short_name
+from graphtool.program.calling import is_conditional, is_fusion, is_loop
+from graphtool.program.invocations import Instance, Invocation
+
+CHECKPOINT = "checkpoint"
+_SPELLINGS = {"remat2": CHECKPOINT, "remat3": CHECKPOINT, "remat": CHECKPOINT, "pjit": "jit"}
+# Transformations make these calls on their own.
+_INCIDENTAL = frozenset({"closed_call", "core_call", "eval_jaxpr"})
+
+
+class _Wrapper(NamedTuple):
+    kind: str
+    identity: Hashable
+
+
+def wrapper_events(outlines: Outlines) -> list[Event]:
+    around = _Surroundings(outlines.is_compiled)
+    events = [
+        event
+        for kind, side in ((REMOVED, outlines.old), (ADDED, outlines.new))
+        for event in _events(kind, side, around)
+    ]
+    checkpointed = {step for event in events if event.subject.startswith(CHECKPOINT) for step in event.steps}
+    checkpointed |= {step.partner for step in checkpointed if step.partner}
+    return [each for each in events if each.subject.startswith(CHECKPOINT) or not checkpointed.issuperset(each.steps)]
+
+
+class _Surroundings:
+    def __init__(self, is_compiled: bool) -> None:
+        self._is_compiled = is_compiled
+        self._of_invocation = cache(self._worked_out)
+
+    def of(self, instance: Instance) -> tuple[_Wrapper, ...]:
+        """Outermost first."""
+        invocation, node = instance
+        found = self._of_invocation(invocation)
+        for layer in node.origin.layers:
+            if layer.form == LayerForm.TRANSFORMATION:
+                owner = (
+                    invocation.caller.invocation
+                    if invocation.caller and is_fusion(invocation.caller.node)
+                    else invocation
+                )
+                found += (_Wrapper(CHECKPOINT, (owner, node.origin.layers[: node.origin.layers.index(layer) + 1])),)
+        return found
+
+    def _worked_out(self, invocation: Invocation) -> tuple[_Wrapper, ...]:
+        if not (caller := invocation.caller):
+            return ()
+        if is_fusion(caller.node):
+            return self._of_invocation(caller.invocation)
+        name = short_name(caller.node.op)
+        is_inlined = self._is_compiled and not (is_loop(caller.node) or is_conditional(caller.node))
+        own = () if is_inlined or name in _INCIDENTAL else (_Wrapper(_SPELLINGS.get(name, name), invocation),)
+        return self.of(caller) + own
+
+
+def _events(kind: str, side: Outline, around: _Surroundings) -> Iterator[Event]:
+    held: dict[_Wrapper, list[Step]] = {}
+    unchanged: set[_Wrapper] = set()
+    sizes = Counter(step.unit for step in _kept(side))
+    for step in _kept(side):
+        assert step.partner
+        own, others = around.of(step.op.instance), around.of(step.partner.op.instance)
+        kinds, other_kinds = [each.kind for each in own], [each.kind for each in others]
+        for wrapper in own:
+            held.setdefault(wrapper, []).append(step)
+            if kinds.count(wrapper.kind) <= other_kinds.count(wrapper.kind):
+                unchanged.add(wrapper)
+    told: set[tuple[str, Step]] = set()
+    for wrapper, steps in held.items():
+        if wrapper not in unchanged and (wrapper.kind, steps[0]) not in told:
+            told.update((wrapper.kind, step) for step in steps)
+            scope = shared_unit(steps)
+            is_whole = len(steps) == sum(sizes[each] for each in scope.walk())
+            what = (
+                scope.layer.kind or "everything" if is_whole else first_of(name_within(scope, each) for each in steps)
+            )
+            calls = [scope] if is_whole and scope.parent else []
+            yield Event(kind, f"{wrapper.kind} around {what}", steps=steps, calls=calls, scopes=[scope])
+
+
+def _kept(side: Outline) -> list[Step]:
+    """A step that no data flows through may be moved out of its wrapper."""
+    from_data = side.graph.weights.from_data
+    kept = [
+        each
+        for each in side.steps
+        if each.partner and each.op.node and each.stage == each.partner.stage != Stage.DERIVED
+    ]
+    # And one that XLA made has no record of a checkpoint.
+    kept = [
+        each
+        for each in kept
+        if each.op.origin.layers or each.unit.parent is None or side.program.module.dialect != "hlo"
+    ]
+    return [each for each in kept if each.op in from_data] or kept

@@ -1,0 +1,1 @@
+"""What a program must not do: budgets, and arrays that are replicated."""

@@ -1,0 +1,70 @@
+"""The caption of a figure, which says how to read it and what it leaves out."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from graphtool.errors import count
+from graphtool.ir import STATE
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.syntax import printable
+from graphtool.program.graph import InlinedGraph
+from graphtool.program.phases import Purpose
+from graphtool.views.figure.stream import Stream
+
+_WIDTH = 100
+_MOST_NAMES = 4
+
+
+@dataclass
+class Omissions:
+    """What drawing the panels has left out."""
+
+    inputs: list[str] = field(default_factory=list)
+    """Those that many layers read beside their activations."""
+    has_shared_panels: bool = False
+    has_dropped_edges: bool = False
+
+
+def caption_of(
+    graph: InlinedGraph, stream: Stream, omissions: Omissions, dialect: str, has_own_types: bool
+) -> tuple[str, ...]:
+    """`has_own_types` is false where an overlay has rewritten them, and says itself what they mean."""
+    total = count(sum(op.count for op in graph.ops), "op")
+    sentences = [f"{total} of {dialect}, each counted in one box of the overview."]
+    if stream.backward:
+        sentences.append("Only the forward pass is opened.")
+    if graph.are_phases_guessed:
+        sentences.append("The passes are inferred from the edges.")
+    if omissions.has_shared_panels:
+        sentences.append("A panel shows the box that it is named after; others with its letter may differ in settings.")
+    if stream.is_partitioned:
+        sentences.append(f"{'Types and weights' if has_own_types else 'Counts of weights'} are those of one device.")
+    sentences.append(f"Not drawn: {'; '.join(_not_drawn(graph, stream, omissions))}.")
+    return tuple(textwrap.wrap(printable(" ".join(sentences)), _WIDTH))
+
+
+def _not_drawn(graph: InlinedGraph, stream: Stream, omissions: Omissions) -> list[str]:
+    hidden = ["weights, reshapes and casts" if stream.weights.total else "constants, reshapes and casts"]
+    if gathers := sum(op.kind == Kind.COLLECTIVE for ops in stream.housed.values() for op in ops):
+        hidden.append(f"{count(gathers, 'collective')} on weights and the like")
+    if omissions.inputs:
+        hidden.append(f"masks, indices or random draws made from {listed(omissions.inputs, _MOST_NAMES)}")
+    state = [op for op, role in stream.weights.roles.items() if role == STATE and not op.is_dead]
+    if state and stream.purpose is not Purpose.TRAINING:
+        hidden.append(f"{count(len(state), 'array')} of state")
+    if stream.other_results and not stream.backward:
+        hidden.append(count(len(stream.other_results), "more result"))
+    if unused := sum(op.count for op in graph.ops if op.is_dead and op.node):
+        hidden.append(count(unused, "unused op"))
+    if closed := sum(op.count for op in graph.ops if op.is_over_budget):
+        hidden.append(f"{count(closed, 'op')} in calls that are too many to inline")
+    if omissions.has_dropped_edges:
+        hidden.append("edges that only cut a path short")
+    return hidden
+
+
+def listed(inputs: Sequence[str], most: int) -> str:
+    """XLA's own names for inputs tell a reader nothing."""
+    is_told = len(inputs) <= most and not any(name.startswith(("param.", "Arg_")) for name in inputs)
+    return ", ".join(inputs) if is_told else count(len(inputs), "input")

@@ -1,0 +1,78 @@
+"""The type that an edge carries. Casts and reshapes have no box, so it depends on where along them one looks.
+
+norm { … mul → convert } → dense { reshape → dot }    the norm returns what its convert does
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphtool.ir.types import bytes_of, tuple_elements
+from graphtool.program.flow import Op, Result, Wire
+from graphtool.program.module_calls import ModuleCall
+from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.stream import Stream
+from graphtool.views.groups import Item, ops_of
+from graphtool.views.sketch import source_of
+
+
+class Carried(NamedTuple):
+    op: Op
+    result: Result
+    type: str
+
+
+def leaving(item: Item, wire: Wire, stream: Stream) -> Carried:
+    while isinstance(item, Part) and item.kind in (Form.REPEAT, Form.BLOCK, Form.LIGHT):
+        item = next(each for each in item.members if wire.source in ops_of(each))
+    carried = Carried(wire.source, wire.result, _as_made(wire))
+    if not isinstance(item, Part):
+        return carried
+    for op in wire.route:
+        if item.place:
+            is_inside = _lies_in(op, item, stream)
+        else:
+            # With no call to go by, a cast up or a broadcast is taken for its reader's.
+            is_beside = _place_of(op, stream) == _place_of(source_of(wire).original, stream)
+            is_inside = is_beside and op.node is not None and (bytes_of(op.type) or 0) <= (bytes_of(carried.type) or 0)
+        if not is_inside:
+            break
+        carried = Carried(op, (), op.type)
+    return carried
+
+
+def entering(whole: Part, wire: Wire, stream: Stream) -> Carried:
+    """For a loop, what one trip is given."""
+    carried = Carried(wire.source, wire.result, _as_made(wire))
+    for op in wire.route:
+        grows = (bytes_of(op.type) or 0) > (bytes_of(carried.type) or 0)
+        if op.node and (_lies_in(op, whole, stream) if whole.place else grows):
+            break
+        carried = Carried(op, (), op.type)
+    return carried
+
+
+def _lies_in(op: Op, part: Part, stream: Stream) -> bool:
+    assert part.place
+    (call, scope), (own_call, own_scope) = part.place, _place_of(op, stream)
+    return call.holds(own_call) and (stream.is_solver or own_scope[: len(scope)] == scope)
+
+
+def _place_of(op: Op, stream: Stream) -> tuple[ModuleCall, tuple[str, ...]]:
+    return stream.modules.call_of[op], stream.modules.scope_of(op)
+
+
+def _as_made(wire: Wire) -> str:
+    source = wire.source
+    if not (source.node and wire.result):
+        return source.type if not wire.result else wire.type
+    results = source.node.results
+    if len(results) == 1:
+        return _element(results[0].type, wire.result)
+    return _element(results[wire.result[0]].type, wire.result[1:])
+
+
+def _element(type_: str, path: Sequence[int]) -> str:
+    for index in path:
+        elements = tuple_elements(type_) or ()
+        type_ = elements[index] if index < len(elements) else type_
+    return type_

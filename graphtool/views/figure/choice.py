@@ -1,0 +1,68 @@
+"""Choose between a figure and a picture in place."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from graphtool.ir.dialects.facts import Kind
+from graphtool.limits import MAX_BOXES
+from graphtool.program.flow import INPUT, OUTPUT, Op
+from graphtool.program.graph import InlinedGraph
+from graphtool.program.invocations import Invocation
+from graphtool.program.program import Program
+from graphtool.support.isolation import no_collection
+from graphtool.views.build import build_view, start_of, title_of
+from graphtool.views.figure.build import build_figure, build_overview, named_boxes
+from graphtool.views.model import View, ViewOptions
+
+if TYPE_CHECKING:
+    from graphtool.views.browsing import Overview
+
+# Op by op, a model with more ops than this no longer fits a page.
+_SMALL_MODEL, _SMALL_DEEP_MODEL = 60, 36
+_OF_A_FIGURE = ("computation", "colour_by", "collapse", "marks", "revision", "report", "stops", "heading")
+_MANY_PRODUCTS, _FEWEST_ARRAYS = 10, 3
+
+
+def figure_or_view(program: Program, options: ViewOptions) -> View:
+    """A large graph gets a figure, unless an option says which of its ops to draw."""
+    start = start_of(Program(options.revision.module) if options.revision else program, options)
+    with no_collection():
+        graph = _graph_for_a_figure(start, options)
+        figure = graph and build_figure(graph, start, title_of(start), options)
+    return figure or picture_in_place(program, options)
+
+
+def picture_in_place(program: Program, options: ViewOptions, limit: int | None = None) -> View:
+    return build_view(program, options, limit, partial(boxes_of_figure, program, options))
+
+
+def boxes_of_figure(program: Program, options: ViewOptions) -> Iterator[tuple[Sequence[str], Sequence[Op]]]:
+    return named_boxes(program.graph_from(start_of(program, options)))
+
+
+def overview_of(program: Program, options: ViewOptions) -> "Overview | None":
+    """None where a picture would be no figure."""
+    start = start_of(program, options)
+    graph = _graph_for_a_figure(start, options)
+    return build_overview(graph, start, options) if graph else None
+
+
+def _graph_for_a_figure(start: Invocation, options: ViewOptions) -> InlinedGraph | None:
+    unset = ViewOptions()
+    is_free = unset == dataclasses.replace(options, **{name: getattr(unset, name) for name in _OF_A_FIGURE})
+    is_small = start.program.sizes[start.computation.name] <= _SMALL_DEEP_MODEL
+    if not is_free or (options.marks and options.computation) or is_small:
+        return None
+    graph = start.program.graph_from(start)
+    return graph if _is_large(graph) else None
+
+
+def _is_large(graph: InlinedGraph) -> bool:
+    kinds = Counter(op.kind for op in graph.ops)
+    ops = kinds.total() - kinds[INPUT] - kinds[OUTPUT] - kinds[Kind.CONSTANT]
+    if len(graph.weights.all_arrays) < _FEWEST_ARRAYS:
+        return ops > MAX_BOXES
+    return ops > (_SMALL_DEEP_MODEL if kinds[Kind.CONTRACTION] >= _MANY_PRODUCTS else _SMALL_MODEL)

@@ -1,0 +1,217 @@
+"""Turn the parts of one panel into boxes and edges."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from graphtool.errors import count
+from graphtool.ir import Node
+from graphtool.program.flow import OUTPUT, Op, Result, Wire
+from graphtool.support.reachability import reachable
+from graphtool.views import labels, roles
+from graphtool.views.figure.carried import entering, leaving
+from graphtool.views.figure.naming import Namer
+from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.stream import Stream
+from graphtool.views.figure.wording import Wording, faint, strong, without_shared_start
+from graphtool.views.groups import Item, ops_of
+from graphtool.views.model import Box, Edge, Shape
+from graphtool.views.shading import Spelling
+from graphtool.views.sketch import DrawnOp
+
+_MOST_ENTRIES, _MOST_EXITS = 6, 2
+_MOST_RANKS = 3
+_TANGLED = 1.15
+_CROWDED_ROW = 3
+
+
+class PanelDrawing:
+    def __init__(
+        self,
+        prefix: str,
+        items: Sequence[Item],
+        whole: Part | None,
+        loops: Sequence[Node],
+        stream: Stream,
+        namer: Namer,
+        parent: "PanelDrawing | None",
+        spell: Spelling,
+    ) -> None:
+        """`whole` is the part that the panel opens, and None for the overview."""
+        self._prefix, self._stream, self._parent = prefix, stream, parent
+        self._spell = spell
+        self.results: dict[str, tuple[Op, Result]] = {}
+        """The value that each part hands on last, and that each pill shows."""
+        self.boxes: dict[str, Box] = {}
+        self.items = {f"{prefix}{number}": item for number, item in enumerate(items)}
+        self._box_of: dict[Op, str] = {op: name for name, item in self.items.items() for op in ops_of(item)}
+        parts = {name: item for name, item in self.items.items() if isinstance(item, Part)}
+        self.wordings = without_shared_start({name: namer.wording(part, loops) for name, part in parts.items()})
+        for name, item in self.items.items():
+            self.boxes[name] = (
+                _end_box(name, item, spell) if isinstance(item, DrawnOp) else self._box(name, parts[name])
+            )
+        self.ops = {name: stream.with_housed(ops_of(item)) for name, item in self.items.items()}
+        """All that each box stands for."""
+        self.types: dict[tuple[str, str], str] = {}
+        """Of each edge. Empty for one that carries several."""
+        self.has_dropped_edges = False
+        self._connect(whole)
+        if whole:
+            self._add_exits(whole)
+
+    def _box(self, name: str, part: Part) -> Box:
+        wording = self.wordings[name]
+        is_stack = part.kind in (Form.REPEAT, Form.LOOP)
+        shape = Shape.STACK if is_stack else Shape.ROUND if wording.title in roles.JOINS.values() else Shape.PLAIN
+        return Box(name, wording.kind, wording.lines(), labels.group_tooltip(part), shape=shape)
+
+    def link(self, source: str, target: str, type_: str = "") -> None:
+        self.types[source, target] = type_ if self.types.get((source, target), type_) == type_ else ""
+
+    def _connect(self, whole: Part | None) -> None:
+        entries: dict[tuple[Op, str], list[str]] = {}
+        values: dict[tuple[Op, str], tuple[Op, Result]] = {}
+        for name, item in self.items.items():
+            for op in ops_of(item):
+                for _, value, branch in op.uses:
+                    if type(value) is not Wire or (source := self._box_of.get(value.source)) == name:
+                        continue
+                    if source:
+                        self.link(source, name, branch or self._handed_on(source, self.items[source], value))
+                    elif whole:
+                        carried = entering(whole, value, self._stream)
+                        entry = value.source, self._spell(*carried)
+                        entries.setdefault(entry, []).append(name)
+                        values[entry] = carried.op, carried.result
+        by_origin: dict[str, list[tuple[Op, str]]] = {}
+        for entry in entries:
+            by_origin.setdefault(self._origin_of(entry[0]), []).append(entry)
+        is_one = (
+            len(by_origin) > _MOST_ENTRIES
+            or (not self._stream.pieces and len(by_origin) > 2)
+            or (self._stream.is_solver and len(entries) > 1)
+        )
+        if is_one:
+            by_origin = {"": list(entries)}
+        for number, (origin, held) in enumerate(by_origin.items()):
+            name, types = f"{self._prefix}in{number}", {type_ for _, type_ in held}
+            text = min(types) if len(held) == 1 else count(len(held), "array")
+            self.boxes[name] = _pill(name, f"from {origin}", text) if origin and number else _pill(name, text)
+            if len(held) == 1:
+                self.results[name] = values[held[0]]
+            self.wordings[name] = Wording(origin or "the input")
+            for entry in held:
+                for reader in entries[entry]:
+                    self.link(name, reader, entry[1])
+
+    def _handed_on(self, name: str, item: Item, wire: Wire) -> str:
+        carried = leaving(item, wire, self._stream)
+        if name not in self.results or carried.op.index >= self.results[name][0].index:
+            self.results[name] = carried.op, carried.result
+        return self._spell(*carried)
+
+    def _origin_of(self, op: Op) -> str:
+        if op in self._box_of:
+            title = self.title_of(self._box_of[op])
+            return "" if title in roles.JOINS.values() else title
+        return self._parent._origin_of(op) if self._parent else ""
+
+    def _add_exits(self, whole: Part) -> None:
+        exits: dict[str, set[str]] = {}
+        for name, op in ((name, op) for name, item in self.items.items() for op in ops_of(item)):
+            readers = [user for user in self._stream.users[op] if user not in self._box_of]
+            wires = [use.value for user in readers for use in user.uses if isinstance(use.value, Wire)]
+            wires = [wire for wire in wires if wire.source is op]
+            if op in self._stream.handed_on:
+                wires.insert(0, self._stream.handed_on[op])
+            if wires:
+                item = self.items[name] if whole.kind == Form.LOOP else whole
+                exits.setdefault(name, set()).add(self._handed_on(name, item, wires[0]))
+        are_apart = len(exits) <= (1 if self._stream.is_solver else _MOST_EXITS)
+        for number, (source, types) in enumerate(exits.items()):
+            name = f"{self._prefix}out{number if are_apart else 0}"
+            is_one = len(types) == 1 and are_apart
+            self.boxes[name] = _pill(name, min(types) if is_one else "results")
+            self.link(source, name)
+            if is_one:
+                self.results[name] = self.results[source]
+
+    def edges(self) -> list[Edge]:
+        """Call it last. A box that many read has a note in each, and a type is written where it changes."""
+        if self._stream.is_solver or (len(self.types) > _TANGLED * len(self.boxes) and not self._stream.pieces):
+            self._drop_shortcuts()
+        self._replace_hubs()
+        arriving: dict[str, set[str]] = {}
+        for (_, target), type_ in self.types.items():
+            arriving.setdefault(target, set()).add(type_)
+        ranks = self._ranks()
+        crowds = Counter(ranks[name] for name in self.items)
+        for name in (each for each in self.items if each in self.wordings and crowds[ranks[each]] >= _CROWDED_ROW):
+            box, wording = self.boxes[name], self.wordings[name]
+            self.boxes[name] = box._replace(lines=(*wording.lines(is_narrow=True), *box.lines[len(wording.lines()) :]))
+        edges, labelled = [], set()
+        for (source, target), type_ in sorted(self.types.items(), key=lambda edge: ranks[edge[0][1]]):
+            is_news = source in arriving and type_ not in arriving[source] and source not in labelled
+            is_news = is_news and self.boxes[target].kind != OUTPUT and self.boxes[target].shape != Shape.PILL
+            labelled.add(source)
+            edges.append(Edge(source, target, label=type_ if is_news else ""))
+        return edges
+
+    def _ranks(self) -> dict[str, int]:
+        ranks = dict.fromkeys(self.boxes, 0)
+        for _ in self.boxes:
+            for source, target in self.types:
+                ranks[target] = max(ranks[target], ranks[source] + 1)
+        return ranks
+
+    def _drop_shortcuts(self) -> None:
+        """Nearly every part of a loop's body reads some of its state, which says nothing of their order."""
+        later: dict[str, list[str]] = {name: [] for name in self.boxes}
+        for source, target in self.types:
+            later[source].append(target)
+        for source, targets in later.items():
+            further = [each for near in targets for each in later[near]]
+            for target in reachable(further, later.__getitem__):
+                if self.boxes[target].shape != Shape.ROUND and self.types.pop((source, target), None) is not None:
+                    self.has_dropped_edges = True
+
+    def _replace_hubs(self) -> None:
+        ranks = self._ranks()
+        readers: dict[str, list[str]] = {}
+        for source, target in self.types:
+            readers.setdefault(source, []).append(target)
+        spreads = {name: len({ranks[each] for each in targets}) for name, targets in readers.items()}
+        hubs = {name for name, spread in spreads.items() if spread > _MOST_RANKS}
+        notes: dict[str, list[str]] = {}
+        for hub in (name for name in self.boxes if name in hubs):
+            first, *others = sorted(readers[hub], key=ranks.__getitem__)
+            if any(target == first and source not in hubs for source, target in self.types):
+                others.insert(0, first)
+            for target in others:
+                if not any(other == target and source != hub for source, other in self.types):
+                    continue
+                del self.types[hub, target]
+                notes.setdefault(target, []).append(self.title_of(hub))
+        for name, read in notes.items():
+            self.note(name, f"reads {', '.join(read)}")
+        for hub in hubs - self.items.keys() - {source for source, _ in self.types}:
+            del self.boxes[hub]
+
+    def title_of(self, name: str) -> str:
+        item = self.items.get(name)
+        return item.label if isinstance(item, DrawnOp) else self.wordings[name].title
+
+    def note(self, name: str, text: str) -> None:
+        box = self.boxes[name]
+        self.boxes[name] = box._replace(
+            lines=(*box.lines, (faint(text),)), shape=Shape.PLAIN if box.shape == Shape.ROUND else box.shape
+        )
+
+
+def _pill(name: str, *lines: str) -> Box:
+    return Box(name, "layout", tuple((faint(line),) for line in lines), shape=Shape.PILL)
+
+
+def _end_box(name: str, op: DrawnOp, spell: Spelling) -> Box:
+    lines = (strong(op.label),), (faint(spell(op, (), op.type)),)
+    return Box(name, op.kind, lines, labels.op_tooltip(op), shape=Shape.PILL)

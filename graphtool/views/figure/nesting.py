@@ -1,0 +1,123 @@
+"""Nest a stream's ops by the calls and the named scopes that they were made in.
+
+    scope layer_3 ─ call attention ─ scope attention ─ call linear    gives    layer_3 { attention { linear } }
+
+A part is split only when it is asked for its own parts.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from graphtool.ir.dialects.facts import Kind
+from graphtool.program.calling import is_loop
+from graphtool.program.flow import INPUT, OUTPUT
+from graphtool.program.module_calls import ModuleCall, attribute_name
+from graphtool.program.module_names import Patterns
+from graphtool.program.module_tree import endings
+from graphtool.program.phases import BACKWARD
+from graphtool.support.sequences import shared_length
+from graphtool.views.figure.libraries import Library, callback_of
+from graphtool.views.figure.parts import Form, Part, without_cycles
+from graphtool.views.figure.steps import Steps
+from graphtool.views.figure.stream import Stream
+from graphtool.views.groups import Item, in_order, ops_in, ops_of
+from graphtool.views.hierarchy import instances_by_key
+from graphtool.views.roles import GRADIENT, Role
+from graphtool.views.sketch import DrawnOp
+
+_SMALL_SCOPE = 25
+_MAX_DEPTH = 40
+
+
+class Nesting:
+    def __init__(self, stream: Stream, collapsed: Patterns) -> None:
+        self._stream, self._collapsed = stream, collapsed
+        self._steps = Steps(stream)
+        self._library = Library(stream)
+        stream.is_solver = self._library.drives
+        self._scopes = {
+            op: _callback_scope(op) if self._library.drives else stream.modules.scope_of(op.original)
+            for op in stream.ops
+        }
+
+    def outermost(self) -> list[Item]:
+        ends = [op for op in self._stream.ops if op.kind in (INPUT, OUTPUT)]
+        ops = [op for op in self._stream.ops if op.kind not in (INPUT, OUTPUT)]
+        return in_order([*ends, *self._parts(ops, self._stream.modules.root, 0)])
+
+    def _parts(self, members: Sequence[Item], call: ModuleCall, depth: int) -> list[Item]:
+        """Of ops that lie in `call`, and share the first `depth` of their scopes."""
+        ops, calls = ops_in(members), self._stream.calls
+        keys = [
+            (child, op.phase == BACKWARD and child in self._stream.differentiated)
+            if (child := self._child(call, calls[op]))
+            else None
+            for op in ops
+        ]
+        items: list[Item] = []
+        for key, held in instances_by_key(ops, keys):
+            items += held if key is None else [self._call(held, *key)]  # type: ignore[misc]
+        return self._by_scope(in_order(items), call, depth)
+
+    def _child(self, call: ModuleCall, own: ModuleCall) -> ModuleCall | None:
+        """The first that is shown on the way down to an op's own."""
+        for depth in range(call.depth + 1, min(own.depth, _MAX_DEPTH) + 1):
+            if not self._library.drives or self._library.is_shown(own.at_depth(depth)):
+                return own.at_depth(depth)
+        return None
+
+    def _call(self, ops: Sequence[Item], call: ModuleCall, is_gradient: bool) -> Part:
+        scope = self._shared_scope(ops)
+        name = attribute_name(call.layer) if call.layer else ""
+        if name[:1].isdecimal() and call.parent and call.parent.layer and call.parent.layer.is_named:
+            holder = call.parent.recorded_path[-1]
+            name = f"{holder}.{name}" if holder.isidentifier() else name
+        if is_gradient:
+            return Part(Form.STEP, ops, role=Role(GRADIENT, f"of {name}" if name else "", BACKWARD))
+        form = Form.CALL if call.control is None else Form.LOOP if is_loop(call.control) else Form.BRANCHES
+        part = Part(form, ops, name, split=partial(self._parts, call=call, depth=len(scope)))
+        part.call, part.place = call, (call, scope)
+        if call.layer and self._collapsed:
+            part.is_collapsed = self._collapsed.match([name, *self._stream.modules.names(call), *endings(scope, "/")])
+        return part
+
+    def _shared_scope(self, items: Sequence[Item]) -> tuple[str, ...]:
+        scopes = {self._scopes[op] for item in items for op in ops_of(item)}
+        return next(iter(scopes))[: shared_length(scopes)]
+
+    def _by_scope(self, members: Sequence[Item], call: ModuleCall, depth: int) -> list[Item]:
+        scopes = [
+            item.place[1] if isinstance(item, Part) and item.place else self._shared_scope([item]) for item in members
+        ]
+        keys = [scope[depth] if depth < min(len(scope), _MAX_DEPTH) else None for scope in scopes]
+        items: list[Item] = []
+        for key, held in instances_by_key(members, keys):
+            if key is None or self._says_nothing(str(key), held):
+                items += held
+                continue
+            part = Part(Form.CALL, held, str(key), split=partial(self._by_scope, call=call, depth=depth + 1))
+            part.place = call, self._shared_scope(held)[: depth + 1]
+            part.is_collapsed = self._collapsed.match(endings(part.place[1], "/"))
+            items.append(part)
+        if self._library.drives:
+            items = self._library.closed(in_order(items), call)
+        loose = [item for item in items if isinstance(item, DrawnOp)]
+        groups = [item for item in items if not isinstance(item, DrawnOp)]
+        return without_cycles(in_order([*groups, *self._steps.of(sorted(loose, key=lambda op: op.index))]))
+
+    def _says_nothing(self, scope: str, items: Sequence[Item]) -> bool:
+        """It only repeats the name of the calls in it, or holds a few light ops that their role names better."""
+        if self._library.drives:
+            return False
+        calls = [item for item in items if isinstance(item, Part)]
+        if calls:
+            layers = [each.layer for each in calls]
+            is_repeated = all(each and (scope == each.kind or f".{each.name}".endswith(f".{scope}")) for each in layers)
+            return len(calls) == len(items) and (is_repeated or all(each and each.is_named for each in layers))
+        ops = ops_in(items)
+        is_light = not any(op.kind == Kind.CONTRACTION or op in self._stream.pieces for op in ops)
+        return is_light and (scope.startswith("_") or len(ops) <= (_SMALL_SCOPE if self._stream.pieces else 2))
+
+
+def _callback_scope(op: DrawnOp) -> tuple[str, ...]:
+    return tuple(filter(None, [callback_of(op)]))

@@ -1,0 +1,95 @@
+"""What only the overview has: the program's inputs and results, and its backward pass and update."""
+
+from collections.abc import Sequence
+
+from graphtool.errors import count
+from graphtool.program.flow import OUTPUT, Op, Weight
+from graphtool.program.input_roles import steps_of
+from graphtool.program.phases import BACKWARD, UPDATE, Purpose
+from graphtool.views.figure.caption import listed
+from graphtool.views.figure.drawing import PanelDrawing
+from graphtool.views.figure.parts import Form, Part, has_form
+from graphtool.views.figure.stream import Stream
+from graphtool.views.figure.wording import faint, strong
+from graphtool.views.groups import Item, ops_of
+from graphtool.views.model import Box, Shape
+from graphtool.views.roles import GRADIENT
+from graphtool.views.sketch import DrawnOp
+
+_MOST_RESULTS, _MOST_NAMES = 3, 2
+
+
+def with_results_bundled(items: list[Item], stream: Stream) -> list[Item]:
+    outputs = [item for item in items if isinstance(item, DrawnOp) and item.kind == OUTPUT]
+    if len(outputs) <= _MOST_RESULTS:
+        return items
+    *others, kept = outputs
+    kept.label, kept.type = "results", count(len(outputs), "array")
+    kept.read([use for op in outputs for use in op.uses])
+    stream.housed.setdefault(kept, []).extend(stream.with_housed(others))
+    gone = set(others)
+    return [item for item in items if item not in gone]
+
+
+def note_side_inputs(overview: PanelDrawing) -> list[str]:
+    """Labels are named in the box that reads them. It gives the inputs that layer after layer reads."""
+    readers: dict[Op, list[str]] = {}
+    for name, item in overview.items.items():
+        sides = [use.value for op in ops_of(item) for use in op.uses if type(use.value) is Weight]
+        inputs = set[Op]().union(*(side.inputs for side in sides))
+        if isinstance(item, Part):
+            inputs.difference_update(each.original for each in item.sources_outside)
+        for each in inputs:
+            readers.setdefault(each, []).append(name)
+    notes: dict[str, list[str]] = {}
+    widely_read = []
+    for op in sorted(readers, key=lambda op: op.index):
+        first, *others = readers[op]
+        if others or has_form(overview.items[first], Form.REPEAT, Form.LOOP):
+            widely_read.append(op.label)
+        else:
+            notes.setdefault(first, []).append(steps_of(op.label)[-1])
+    for name, labels in notes.items():
+        overview.note(name, f"reads {listed(labels, _MOST_NAMES)}")
+    return widely_read
+
+
+def add_ending(overview: PanelDrawing, stream: Stream) -> None:
+    read = {source for source, target in overview.types if overview.boxes[target].kind != OUTPUT}
+    parts = [name for name, item in overview.items.items() if isinstance(item, Part)]
+    last = ([name for name in parts if name not in read] or parts)[-1]
+    if not stream.backward:
+        overview.ops[last] += [*stream.update, *stream.other_results]
+        return
+    is_training = stream.purpose is Purpose.TRAINING
+    passes = (
+        {BACKWARD: stream.backward, UPDATE: stream.update}
+        if is_training
+        else {GRADIENT: stream.backward + stream.update}
+    )
+    for name, ops in passes.items():
+        size = count(sum(op.count for op in ops), "op") + (
+            ", in each trip" if _is_in_a_drawn_loop(ops, overview) else ""
+        )
+        _append(
+            overview, last, Box(name, UPDATE if name == UPDATE else BACKWARD, ((strong(name),), (faint(size),))), ops
+        )
+        last = name
+    if others := stream.other_results:
+        title = "new state" if is_training else others[0].label if len(others) == 1 else "results"
+        types = others[0].type if len(others) == 1 else count(len(others), "array")
+        _append(overview, last, Box("ending", OUTPUT, ((strong(title),), (faint(types),)), shape=Shape.PILL), others)
+
+
+def _is_in_a_drawn_loop(ops: Sequence[Op], overview: PanelDrawing) -> bool:
+    """As where one program takes many training steps."""
+    if not ops:
+        return False
+    loops = [item.control for item in overview.items.values() if isinstance(item, Part) and item.control]
+    middle = ops[len(ops) // 2]
+    return any(caller.node is loop for caller in middle.instance.invocation.callers() for loop in loops)
+
+
+def _append(overview: PanelDrawing, last: str, box: Box, ops: Sequence[Op]) -> None:
+    overview.boxes[box.id], overview.ops[box.id] = box, list(ops)
+    overview.link(last, box.id)

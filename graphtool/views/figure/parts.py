@@ -1,0 +1,83 @@
+"""The parts of a figure. Each is one box, and those that hold others can be opened as a panel."""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
+
+from graphtool.ir import Node
+from graphtool.program.module_calls import ModuleCall
+from graphtool.views.groups import Group, Item, in_order, producers
+from graphtool.views.roles import Role
+
+
+class Form(StrEnum):
+    STEP = "step"
+    """A few ops with one role."""
+    CALL = "call"
+    """Of a module or a function, or a named scope."""
+    LOOP = "loop"
+    BRANCHES = "branches"
+    REPEAT = "repeat"
+    BLOCK = "block"
+    """Parts that the shape of the graph puts together."""
+    LIGHT = "light"
+    """Steps with no weights, in one box for want of room."""
+
+
+class Part(Group):
+    def __init__(
+        self,
+        form: Form,
+        members: Sequence[Item],
+        name: str = "",
+        role: Role | None = None,
+        split: Callable[[Sequence[Item]], list[Item]] = list,
+    ) -> None:
+        super().__init__(form, name, members, split)
+        self.role = role
+        self.is_side_by_side = False
+        """For a repeat whose instances do not read each other."""
+        self.place: tuple[ModuleCall, tuple[str, ...]] | None = None
+        """The call and the scope that it stands for."""
+        self.above: tuple[str, ...] = ()
+        """The names of the calls that it has been lifted out of."""
+
+    @property
+    def control(self) -> Node | None:
+        return self.call.control if self.call else None
+
+
+def has_form(item: Item, *forms: Form) -> bool:
+    return isinstance(item, Part) and item.kind in forms
+
+
+def consumers(read: Sequence[Sequence[int]]) -> list[list[int]]:
+    users: list[list[int]] = [[] for _ in read]
+    for position, sources in enumerate(read):
+        for source in sources:
+            users[source].append(position)
+    return users
+
+
+def merged(items: Sequence[Item], parts: Sequence[tuple[Sequence[int], Item]]) -> list[Item]:
+    """With each of the parts in place of the items at its positions."""
+    gone = {position for positions, _ in parts for position in positions}
+    return in_order(
+        [*(item for position, item in enumerate(items) if position not in gone), *(new for _, new in parts)]
+    )
+
+
+def without_cycles(items: list[Item]) -> list[Item]:
+    """A compiler may move an op so that two calls each read the other. They become one block."""
+    while len(items) > 1:
+        try:
+            TopologicalSorter(dict(enumerate(producers(items)))).prepare()
+        except CycleError as error:
+            cycle = sorted(set(error.args[1]))
+            members = [op for position in cycle for op in getattr(items[position], "ops", [items[position]])]
+            names = [item.title for position in cycle if isinstance(item := items[position], Part) and item.title]
+            whole = Part(Form.STEP, members, " and ".join(dict.fromkeys(names)), Role("interleaved", is_known=False))
+            items = merged(items, [(cycle, whole)])
+        else:
+            break
+    return items

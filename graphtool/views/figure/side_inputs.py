@@ -1,0 +1,104 @@
+"""Stand-ins for what an op reads beside its activations: weights, masks, positions, random draws and state.
+
+None of these is drawn, but a layer whose mask is made in another way is another layer. So each stand-in keeps a number
+for how its value was made.
+"""
+
+from collections.abc import Hashable
+
+from graphtool.ir import STATE, Literal
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import common_name, constant_value, varies_by_position
+from graphtool.ir.types import element_of, is_float, size_of
+from graphtool.program.flow import INPUT, PORT, Likeness, Op, Weight, Wire, behind
+from graphtool.program.input_roles import DATA
+from graphtool.program.weights import Weights
+from graphtool.views import scalars
+from graphtool.views.likeness import Numbering
+from graphtool.views.roles import KEPT, LEARNT, ONE_HOT, RANDOM, ROOTED, WAVE
+
+_MARKS = {"sin": WAVE, "cos": WAVE, "rsqrt": ROOTED, "sqrt": ROOTED}
+_BITS = ("key", "u32", "u64")
+
+
+class Sides:
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._number = Numbering()
+        self._values: dict[Op, Weight | Literal] = {}
+
+    def value_of(self, wire: Wire) -> Weight | Literal:
+        value = self._values.get(wire.source)
+        if value is None:
+            # It comes from the backward pass, or from a later trip.
+            return Weight(f"#{wire.source.index}", wire.type)
+        return value if value.type == wire.type else value._replace(type=wire.type)
+
+    def add(self, op: Op) -> None:
+        """Each after those that it reads."""
+        self._values[op] = self._of_input(op) if op.kind == INPUT else self._of_op(op)
+
+    def _of_input(self, op: Op) -> Weight:
+        role = self._weights.roles[op]
+        traits = {RANDOM} if op.type.startswith("key") or op.type == "u32[2]" else set()
+        if role != DATA:
+            traits.add(KEPT if role == STATE else LEARNT)
+        made = self._number(op.index if role == DATA else role, op.type)
+        rough = self._number(role)
+        inputs = frozenset([op] if role == DATA else ())
+        array = self._weights.arrays.get(op)
+        return Weight(array.name if array else op.label, op.type, Likeness(made, rough), frozenset(traits), inputs)
+
+    def _of_op(self, op: Op) -> Weight | Literal:
+        operands = [self.value_of(each) if type(each := behind(value)) is Wire else each for _, value, _ in op.uses]
+        sides = [each for each in operands if type(each) is Weight]
+        if op.kind == Kind.LAYOUT and len(operands) == len(sides) == 1:
+            name, _, via, traits, inputs = sides[0]
+            return Weight(name, op.type, Likeness(self._number(via.exact, op.label), via.rough), traits, inputs)
+        if not sides and (literal := _as_literal(op, [each for each in operands if type(each) is Literal])):
+            return literal
+        name = common_name(op.node.op) if op.node else PORT
+        traits = frozenset().union(*[each.traits for each in sides]) - {ONE_HOT}
+        # Lowering spells a generator out, as rounds of xor on words.
+        if name in _MARKS or op.kind == Kind.RANDOM or (name == "xor" and op.type.startswith(_BITS)):
+            traits |= {_MARKS.get(name, RANDOM)}
+        elif name in ("eq", "compare"):
+            traits |= {ONE_HOT}
+        if op in self._weights.pieces:
+            traits |= {LEARNT}
+        attributes = (
+            [each for each in op.node.attributes if not varies_by_position(op.node, each[0])] if op.node else []
+        )
+        if RANDOM in traits and element_of(op.type).startswith(_BITS):
+            # Every layer folds another number into its key.
+            history: list[Hashable] = [RANDOM]
+        else:
+            history = [op.label, op.type, *attributes, *[_history(op, each) for each in operands]]
+        own = [each.name if type(each) is Weight else each for each in operands]
+        # Closed-over weights with equal values, as in norms that are not trained yet, are still different weights.
+        arrays = frozenset(piece.array for piece in self._weights.pieces.get(op, ()))
+        identity = self._number(op.label, op.type, op.node.attributes if op.node else op.index, arrays, *own)
+        via = Likeness(self._number(*history), self._number(traits))
+        return Weight(f"#{identity}", op.type, via, traits, frozenset().union(*[each.inputs for each in sides]))
+
+
+def _history(op: Op, operand: Wire | Weight | Literal) -> Hashable:
+    if not isinstance(operand, Literal):
+        return operand.via.exact
+    is_own = operand.value.startswith("[") or (op.kind == Kind.INDEXING and not is_float(operand.type))
+    return operand.type if is_own else operand
+
+
+def _as_literal(op: Op, operands: list[Literal]) -> Literal | None:
+    """A constant, or one number that is worked out from others."""
+    if op.node is None or op.next:
+        return None
+    if (value := constant_value(op.node)) is not None:
+        return Literal(op.type, value)
+    numbers = [number for each in operands if (number := scalars.number_in(each)) is not None]
+    if not operands or len(numbers) < len(operands):
+        return None
+    if op.kind == Kind.LAYOUT and (is_float(op.type) or size_of(op.type) > 1 or numbers[0].is_integer()):
+        return Literal(op.type, operands[0].value)
+    number = scalars.applied(op, numbers) if is_float(op.type) else None
+    return None if number is None else Literal(op.type, repr(number))

@@ -1,0 +1,201 @@
+"""Cut loose ops into steps, each with one role.
+
+    dot, add(b), mul(x, x), reduce, rsqrt, mul, mul(g), max(0)    becomes    linear, RMS norm, ReLU
+
+What fans out from one value and joins again is kept whole, and neighbours then merge where they spell one layer.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from graphtool.ir import Literal
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.types import dimensions_of, size_of
+from graphtool.program.flow import PORT, Wire
+from graphtool.views import roles, scalars
+from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.stream import Stream
+from graphtool.views.roles import Role, name_of, role_of
+from graphtool.views.sketch import DrawnOp, source_of
+
+_WEIGHTED = (roles.LINEAR, roles.CONV, roles.EMBEDDING)
+_AFFINE = (roles.BIAS, roles.GAIN, roles.AFFINE)
+_LARGEST_STEP = 48
+_SCALES = (roles.SCALE, roles.RESCALE)
+_ENDS_OF_A_WHOLE = (
+    *roles.NORMS,
+    roles.SOFTMAX,
+    roles.LOG_SOFTMAX,
+    "rotary",
+    "dropout",
+    "average pool",
+    "mean",
+    "repeat",
+)
+
+
+class Steps:
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._users = stream, stream.users
+        self._roles: dict[Hashable, Role] = {}
+
+    def role(self, ops: Sequence[DrawnOp]) -> Role:
+        """Equal layers are worked out once."""
+        places = {op: place for place, op in enumerate(ops)}
+        outside: dict[DrawnOp, int] = {}
+
+        def place_of(source: DrawnOp) -> int:
+            return places[source] if source in places else -1 - outside.setdefault(source, len(outside))
+
+        key = tuple([(op.shape, *map(place_of, op.sources)) for op in ops])
+        if key not in self._roles:
+            self._roles[key] = role_of(ops)
+        return self._roles[key]
+
+    def of(self, ops: Sequence[DrawnOp]) -> list[Part]:
+        carries = [op for op in ops if op.kind == PORT and op.label == "carry"]
+        segments = [
+            each
+            for chunk in _chunks([op for op in ops if op.label != "carry" or op.kind != PORT])
+            for each in _cut(chunk)
+        ]
+        segments.sort(key=lambda segment: segment[-1].index)
+        ending_at: dict[DrawnOp, list[DrawnOp]] = {}
+        for segment in segments:
+            while (earlier := self._only_feeder(segment, ending_at)) and self._belong_together(earlier, segment):
+                segment = [*ending_at.pop(earlier[-1]), *segment]
+            ending_at[segment[-1]] = segment
+        steps = [carries, *ending_at.values()] if carries else ending_at.values()
+        return [Part(Form.STEP, each, role=self.role(each)) for each in steps]
+
+    def _only_feeder(self, segment: list[DrawnOp], ending_at: dict[DrawnOp, list[DrawnOp]]) -> list[DrawnOp] | None:
+        inside = set(segment)
+        sources = {source for op in segment for source in op.sources if source not in inside}
+        if len(sources) != 1 or (source := sources.pop()) not in ending_at:
+            return None
+        if len(ending_at[source]) + len(segment) > _LARGEST_STEP:
+            return None
+        return ending_at[source] if inside.issuperset(self._users[source]) else None
+
+    def _is_per_feature(self, ops: list[DrawnOp], earlier: list[DrawnOp]) -> bool:
+        """A bias or a gain has a value for each feature, or each head's. A table of positions has more."""
+        sizes = [piece.size for piece in self._stream.pieces_in(ops)]
+        widths = {size for op in (ops[-1], *earlier) for size in dimensions_of(op.type) or ()}
+        taken = [(dimensions_of(use.value.type) or [1])[-1] for use in earlier[0].uses if type(use.value) is Wire]
+        made = {piece.size // max(1, each) for piece in self._stream.pieces_in(earlier) for each in taken}
+        return widths.union(made).issuperset(sizes)
+
+    def _belong_together(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
+        first, second = self.role(earlier), self.role(later)
+        if {first.name, second.name} & {*_WEIGHTED, *_AFFINE}:
+            return self._make_one_layer(earlier, later)
+        return self._make_one_formula(earlier, later)
+
+    def _make_one_layer(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
+        """A product with its bias and its scales, or a norm with its gain."""
+        first, second = self.role(earlier), self.role(later)
+        if first.name in _WEIGHTED:
+            has_bias = any(name_of(op) == "add" for op in earlier)
+            is_bias = (
+                second.name == roles.BIAS
+                and first.name != roles.EMBEDDING
+                and not has_bias
+                and self._is_per_feature(later, earlier)
+            )
+            # `take` fills the rows of indices that are out of range.
+            is_scale = second.name in _SCALES and name_of(later[0]) != "neg"
+            return is_bias or is_scale or (first.name, second.name) == (roles.EMBEDDING, "mask")
+        if second.name in _WEIGHTED:
+            return first.name == roles.RESCALE or name_of(earlier[0]) == "pad"
+        if first.name == second.name == roles.BIAS:
+            return False
+        if first.name in (*roles.NORMS, *_AFFINE) and (second.name in _AFFINE or second.name == "batch norm"):
+            return first.name in _AFFINE or (second.name != "batch norm" and self._is_per_feature(later, earlier))
+        return False
+
+    def _make_one_formula(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
+        first, second = self.role(earlier), self.role(later)
+        if any(map(_stands_alone, (*earlier, *later))) or first.name in roles.JOINS.values():
+            return False
+        whole = self.role([*earlier, *later])
+        if whole.name in _ENDS_OF_A_WHOLE and first.name != whole.name:
+            is_prelude = not first.is_known or first.name in (roles.CENTRE, roles.SHIFT, "sum", "sum pool", *_SCALES)
+            return is_prelude and (second.name not in _ENDS_OF_A_WHOLE or _opens(whole.name, first.name))
+        if whole.name in ("repeat", "dropout"):
+            return second.name in (whole.name, *_SCALES)
+        if whole.name in (roles.RESCALE, *scalars.ACTIVATIONS):
+            return True
+        if {first.name, second.name} & scalars.ACTIVATIONS:
+            return False
+        # A softmax that subtracts no maximum starts at its `exp`.
+        starts_softmax = name_of(later[0]) == "exp" and name_of(earlier[-1]) != "neg"
+        return all(map(_is_formula, (*earlier, *later))) and not starts_softmax
+
+
+def _opens(whole: str, first: str) -> bool:
+    """Whether what comes before a step that is already whole is a part of it."""
+    return first == (roles.CENTRE if whole in roles.NORMS else roles.SHIFT)
+
+
+def _is_formula(op: DrawnOp) -> bool:
+    """Elementwise, with no operands but activations and numbers."""
+    fixed = [value for _, value, _ in op.uses if type(value) is not Wire]
+    return op.kind == Kind.ELEMENTWISE and all(
+        type(value) is Literal and scalars.number_in(value) is not None for value in fixed
+    )
+
+
+def _stands_alone(op: DrawnOp) -> bool:
+    if op.kind in (Kind.CONTRACTION, PORT, Kind.EFFECT) or name_of(op) in ("top_k", "custom_call"):
+        return True
+    if op.kind in (Kind.COLLECTIVE, Kind.OTHER):
+        return size_of(op.type) > 1 or op.kind == Kind.OTHER
+    return any(use.position < 0 for use in op.uses)
+
+
+def _chunks(ops: Sequence[DrawnOp]) -> list[list[DrawnOp]]:
+    """All that light ops make from one value is a chunk. An op that joins two values is one of its own."""
+    roots: dict[DrawnOp, Hashable] = {}
+    chunks: dict[Hashable, list[DrawnOp]] = {}
+    for op in ops:
+        made_from = {roots.get(source_of(each)) or _value_of(each) for _, each, _ in op.uses if type(each) is Wire}
+        if len(made_from) == 1 and not _stands_alone(op):
+            roots[op] = made_from.pop()
+        chunks.setdefault(roots.get(op, op), []).append(op)
+    return list(chunks.values())
+
+
+def _value_of(wire: Wire) -> Hashable:
+    """The pieces of a split are one value."""
+    return wire.source, wire.result if wire.source.kind != Kind.INDEXING else ()
+
+
+def _cut(ops: list[DrawnOp]) -> Iterator[list[DrawnOp]]:
+    """Wherever all that follows is made from one op alone, and between what is not connected."""
+    for connected in _components(ops):
+        places = {op: place for place, op in enumerate(connected)}
+        earliest, end = len(connected), len(connected)
+        segments = []
+        for place in range(len(connected) - 1, 0, -1):
+            earliest = min([earliest, *(places.get(source, -1) for source in connected[place].sources)])
+            if earliest >= place - 1:
+                segments.append(connected[place:end])
+                end = place
+        if not segments:
+            yield connected
+            continue
+        for segment in [connected[:end], *segments]:
+            yield from _cut(segment)
+
+
+def _components(ops: list[DrawnOp]) -> list[list[DrawnOp]]:
+    if len(ops) == 1:
+        return [ops]
+    homes: dict[DrawnOp, list[DrawnOp]] = {}
+    for op in ops:
+        home = homes[op] = [op]
+        for source in op.sources:
+            if (other := homes.get(source)) is not None and other is not home:
+                home, other = (home, other) if len(home) > len(other) else (other, home)
+                home += other
+                homes |= dict.fromkeys(other, home)
+    return [sorted(home, key=lambda op: op.index) for home in {id(home): home for home in homes.values()}.values()]

@@ -1,0 +1,279 @@
+"""Reduce a graph to its stream: the ops that take data through the model, wired straight to each other.
+
+    embed → reshape → dot(·, convert(w)) → where(mask, ·)    becomes    embed → dot(·, w) → where(mask, ·)
+
+Every other op of the forward pass is housed with one of them, so that a box counts it.
+"""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from graphtool.errors import count
+from graphtool.ir import STATE, Literal, Module
+from graphtool.ir.dialects.attributes import is_switched_off
+from graphtool.ir.dialects.facts import Kind, Trait
+from graphtool.ir.dialects.ops import common_name, facts_of
+from graphtool.ir.types import is_float, size_of
+from graphtool.program import phases
+from graphtool.program.flow import INPUT, MAX_ROUTE, OUTPUT, PORT, Op, Use, Weight, Wire, behind, users_among
+from graphtool.program.graph import InlinedGraph
+from graphtool.program.input_roles import DATA, steps_of
+from graphtool.program.module_calls import ModuleCall
+from graphtool.program.phases import BACKWARD, UPDATE, Purpose
+from graphtool.program.weight_slices import Piece
+from graphtool.views.figure.side_inputs import Sides
+from graphtool.views.likeness import Numbering, assign_shapes, through
+from graphtool.views.sketch import DrawnOp
+
+_PASSING_PORTS = ("carry", "next carry", "xs", "ys")
+_MAX_INDICES, _MAX_INPUTS = 3, 5
+
+
+class Stream:
+    def __init__(self, graph: InlinedGraph, marks: Mapping[int, str]) -> None:
+        """`marks` are a diff's, by the index of the op. A layer that has one stays apart from those that do not."""
+        module = graph.start.program.module
+        self.weights, self.purpose, self.modules = graph.weights, graph.purpose, graph.modules
+        is_apart = self.purpose in (Purpose.TRAINING, Purpose.GRADIENT)
+        ahead = phases.forward_ops(graph) if is_apart else graph.ops
+        self.backward = [op for op in graph.ops if op.phase == BACKWARD] if is_apart else []
+        self.update = [op for op in graph.ops if op.phase == UPDATE] if is_apart else []
+        self.data = [op for op, role in self.weights.roles.items() if role == DATA]
+        active = self.weights.downstream(self._seeds(ahead))
+        outputs = [op for op in ahead if op.kind == OUTPUT]
+        shown = self._shown(outputs, active)
+        self.other_results = [op for op in outputs if op not in shown]
+        """New weights and state, gradients, and what no activation leads to."""
+        ends = [*shown, *(op for op in ahead if op in active and _has_effect(op))]
+        primal = phases.primal_ops(ahead, ends) & active
+        self.is_solver = False
+        """Whether a library's loop runs the user's code. `Nesting` finds that out."""
+        self.differentiated = _differentiated(
+            {op: self.modules.call_of[op] for op in ahead if op in primal or op.kind == INPUT}
+        )
+        self.is_partitioned = _is_partitioned(graph.ops, module)
+        self.housed: dict[DrawnOp, list[Op]] = {}
+        self.pieces: dict[DrawnOp, list[Piece]] = {}
+        self.handed_on: dict[DrawnOp, Wire] = {}
+        """What a loop's body makes for its next trip."""
+        hosts = _hosts([op for op in ahead if op.kind != OUTPUT or op in shown], primal, active)
+        self.ops = self._drawn(*self._rewire(ahead, primal, active, hosts), marks)
+        self._bundle_inputs(hosts)
+        self._house(ahead, hosts)
+        self.calls = {op: self.modules.call_of[op.original] for op in self.ops}
+        self.users = users_among(self.ops)
+        assign_shapes(self.ops, module)
+
+    def _seeds(self, ops: Sequence[Op]) -> list[Op]:
+        """Arrays of floats, and where weights meet anything else that comes from data, as a table meets tokens."""
+        weights = self.weights
+        met = [op for op in weights.pieces if op in weights.from_data and _transforms(op)]
+        return [*(op for op in self.data if is_float(op.type)), *met] or self.data
+
+    def _shown(self, outputs: Sequence[Op], active: set[Op]) -> set[Op]:
+        made = [op for op in outputs if op in active]
+        held = {op: role for op, role in self.weights.roles.items() if role != DATA and size_of(op.type) > 1}
+        kept = {op.type for op in held}
+        if not self.backward and not kept <= {op.type for op in outputs}:
+            # The weights are not handed back, so a result has the type of one only by chance.
+            kept = {op.type for op, role in held.items() if role == STATE}
+        return {op for op in made if op.type not in kept} or set(made)
+
+    def _rewire(
+        self, ahead: Sequence[Op], primal: set[Op], active: set[Op], hosts: dict[Op, Op]
+    ) -> tuple[dict[Op, list[Use]], list[Wire]]:
+        """What each op that is kept then reads, and the wires to a loop's next trip."""
+        sides, number = Sides(self.weights), Numbering()
+        readers = _readers(primal)
+        passed: dict[Op, Wire] = {}
+        kept: dict[Op, list[Use]] = {}
+        handed_on = []
+        # XLA copies a cheap op into each fusion that reads it.
+        fused: dict[Hashable, Op] = {}
+        for op in ahead:
+            if op not in active:
+                if op in hosts or op.kind == INPUT:
+                    sides.add(op)
+                continue
+            if op not in primal:
+                continue
+            uses = []
+            for position, value, label in op.uses:
+                value = behind(value) if type(value) is Wire and _is_barrier(value.source) else value
+                if type(value) is Wire and value.source in passed:
+                    earlier = passed[value.source]
+                    value = Wire(earlier.source, value.type, earlier.result + value.result, earlier.via, earlier.route)
+                elif type(value) is Wire and value.source not in kept:
+                    value = sides.value_of(value)
+                uses.append(Use(position, value, label))
+            wires = [value for _, value, _ in uses if type(value) is Wire]
+            if len(wires) == 1 and _only_passes_on(op, readers.get(op, ())):
+                wire = wires[0]
+                via = through(wire.via, op.node, number) if op.node else wire.via
+                passed[op] = Wire(wire.source, wire.type, wire.result, via, (*wire.route[: MAX_ROUTE - 1], op))
+                if op.label == "next carry":
+                    handed_on.append(wire)
+                hosts[op] = wire.source
+                continue
+            if (
+                op.region.kind == "fusion"
+                and (first := fused.setdefault(self._what_it_computes(op, uses), op)) is not op
+            ):
+                passed[op], hosts[op] = Wire(first, op.type), first
+                continue
+            if not wires and op.kind != INPUT:
+                uses += self._indices_of(uses, kept)
+            if op.kind == PORT and op.label == "merge":
+                uses += [Use(-1, Wire(selector, "")) for selector in op.region.guards if selector in kept]
+            kept[op] = uses
+        return kept, handed_on
+
+    def _drawn(self, kept: dict[Op, list[Use]], handed_on: list[Wire], marks: Mapping[int, str]) -> list[DrawnOp]:
+        drawn = {op: DrawnOp(op) for op in sorted(kept, key=lambda op: op.index)}
+        for op, own in drawn.items():
+            own.read_through(kept[op], drawn)
+            own.mark = marks.get(op.index, "")
+            # Where XLA drew a fusion's borders does not make one layer unlike another.
+            while own.region.kind == "fusion" and own.region.parent:
+                own.region = own.region.parent
+        self.handed_on = {drawn[wire.source]: wire._replace(source=drawn[wire.source]) for wire in handed_on}
+        return list(drawn.values())
+
+    def _what_it_computes(self, op: Op, uses: Sequence[Use]) -> Hashable:
+        read = [value[:4] if type(value) is Wire else value[:2] for _, value, _ in uses]
+        return op.label, op.note, op.type, op.instance.node.attributes, self.modules.call_of[op], *read
+
+    def _indices_of(self, uses: Sequence[Use], kept: dict[Op, list[Use]]) -> list[Use]:
+        """A stream that starts at a table is drawn from the tokens that index it."""
+        inputs = {each for _, value, _ in uses if type(value) is Weight for each in value.inputs}
+        chosen = sorted(inputs, key=lambda op: op.index)[:_MAX_INDICES]
+        kept |= {op: [] for op in chosen}
+        return [Use(-1, Wire(op, op.type)) for op in chosen]
+
+    def _bundle_inputs(self, hosts: dict[Op, Op]) -> None:
+        """Many inputs share boxes, by argument if that leaves few enough."""
+        inputs = [op for op in self.ops if op.kind == INPUT]
+        if len(inputs) <= _MAX_INPUTS:
+            return
+        names = {op: steps_of(op.label)[0] for op in inputs}
+        are_few = len(set(names.values())) <= _MAX_INPUTS
+        bundles: dict[str, list[DrawnOp]] = {}
+        for op in inputs:
+            bundles.setdefault(names[op] if are_few else "inputs", []).append(op)
+        places: dict[Op, tuple[Op, int]] = {
+            op: (bundle[0], number)
+            for bundle in bundles.values()
+            if len(bundle) > 1
+            for number, op in enumerate(bundle)
+        }
+        for op in self.ops:
+            if not places.keys().isdisjoint(op.sources):
+                op.read([_from_bundle(use, places) for use in op.uses])
+        for name, (first, *others) in bundles.items():
+            if others:
+                first.label, first.type = name, count(len(others) + 1, "array")
+                hosts |= {each.original: first.original for each in others}
+        self.ops = [op for op in self.ops if op not in places or not places[op][1]]
+
+    def _house(self, ahead: Sequence[Op], hosts: dict[Op, Op]) -> None:
+        drawn = {op.original: op for op in self.ops}
+        first = next((op for op in self.ops if op.kind != INPUT), None)
+        others = set(self.other_results)
+        pieces = self.weights.pieces
+        self.pieces = {own: list(pieces[op]) for op, own in drawn.items() if op in pieces}
+        for op in ahead:
+            if op in drawn or op in others:
+                continue
+            host = hosts.get(op)
+            while host is not None and host not in drawn:
+                host = hosts.get(host)
+            if host is None and self.update:
+                self.update.append(op)
+            elif own := (drawn[host] if host and host.kind != INPUT else first):
+                self.housed.setdefault(own, []).append(op)
+                if op in pieces and not _is_barrier(op) and (_transforms(op) or op in self.weights.from_data):
+                    self.pieces.setdefault(own, []).extend(pieces[op])
+
+    def with_housed(self, ops: Iterable[DrawnOp]) -> list[Op]:
+        return [each for op in ops for each in (op, *self.housed.get(op, ()))]
+
+    def pieces_in(self, ops: Iterable[DrawnOp]) -> list[Piece]:
+        return [piece for op in ops for piece in self.pieces.get(op, ())]
+
+
+def _differentiated(calls: dict[Op, ModuleCall]) -> set[ModuleCall]:
+    """The calls that lie wholly under a derivative. A loop that takes gradients is no such call."""
+    plain = {call for op, call in calls.items() if not op.phase}
+    around = {each for call in plain for each in call.upwards()}
+    return {each for call in set(calls.values()) for each in call.upwards()} - around
+
+
+def _is_partitioned(ops: Sequence[Op], module: Module) -> bool:
+    """Before XLA partitions a program, its collectives lie in regions that are marked as manual."""
+    if module.dialect != "hlo" or not any(op.kind == Kind.COLLECTIVE for op in ops):
+        return False
+    return not any(op.note == "custom-call" and re.search("Sharding|SPMD|sdy", op.label) for op in ops)
+
+
+def _from_bundle(use: Use, places: dict[Op, tuple[Op, int]]) -> Use:
+    if not isinstance(use.value, Wire) or use.value.source not in places:
+        return use
+    bundle, number = places[use.value.source]
+    return use._replace(value=use.value._replace(source=bundle, result=(number, *use.value.result)))
+
+
+def _has_effect(op: Op) -> bool:
+    """A check of a type has one, and does nothing."""
+    return op.kind == Kind.EFFECT and op.node is not None and not facts_of(op.node).has(Trait.FREE)
+
+
+def _transforms(op: Op) -> bool:
+    return op.kind == Kind.CONTRACTION or (op.node is not None and common_name(op.node.op) == "gather")
+
+
+def _is_barrier(op: Op) -> bool:
+    return op.kind == Kind.LAYOUT
+
+
+def _readers(ops: Iterable[Op]) -> dict[Op, list[Op]]:
+    readers: dict[Op, list[Op]] = {}
+    for op in ops:
+        for source in op.sources:
+            readers.setdefault(source, []).append(op)
+    return readers
+
+
+def _only_passes_on(op: Op, readers: Sequence[Op]) -> bool:
+    if op.node is None:
+        return op.kind == PORT and op.label in _PASSING_PORTS
+    if op.kind != Kind.LAYOUT:
+        return is_switched_off(op.node) or (op.kind == Kind.OTHER and facts_of(op.node).has(Trait.VIEW))
+    return not is_repeat(op, readers)
+
+
+def is_repeat(op: Op, readers: Sequence[Op]) -> bool:
+    """A broadcast whose new axis is then merged into another, as in upsampling."""
+    if len(readers) != 1 or not op.uses or isinstance(op.uses[0].value, Literal) or readers[0].kind != Kind.LAYOUT:
+        return False
+    is_larger = size_of(op.type) > size_of(op.uses[0].value.type) > 1
+    return (
+        is_larger and size_of(readers[0].type) == size_of(op.type) and readers[0].type.count(",") < op.type.count(",")
+    )
+
+
+def _hosts(ops: Sequence[Op], primal: set[Op], active: set[Op]) -> dict[Op, Op]:
+    """What an op gets ready goes with its first user, and what it leaves behind goes with its source."""
+    hosts: dict[Op, Op] = {}
+    for op in reversed(ops):
+        if host := (op if op in primal else hosts.get(op) if op not in active else None):
+            for source in op.sources:
+                if source not in active:
+                    hosts[source] = host
+            if op.next and op.next not in active:
+                hosts.setdefault(op.next, host)
+    for op in ops:
+        if op not in primal and op not in hosts and op.kind != INPUT:
+            found = (source if source in primal else hosts.get(source) for source in op.sources)
+            if host := next(filter(None, found), None):
+                hosts[op] = host
+    return hosts

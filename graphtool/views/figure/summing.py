@@ -1,0 +1,32 @@
+"""One role for a few steps that share a box: `conv 3×3 + batch norm + ReLU`."""
+
+from collections.abc import Sequence
+
+from graphtool.ir.dialects.facts import Kind
+from graphtool.views import roles, scalars
+from graphtool.views.contents import telling_ops
+from graphtool.views.figure.parts import Part
+from graphtool.views.roles import Role
+
+TELLING = (roles.TOP_K, roles.SOFTMAX, roles.LOG_SOFTMAX, *roles.NORMS, "rotary", roles.EMBEDDING)
+_POOLS = ("max pool", "average pool")
+_MOST_NAMES = 4
+
+
+def summed_up(part: Part, steps: Sequence[Role]) -> Role:
+    """Where they are too many to list, its product and what else tells most, and then `…`."""
+    worded = [each._replace(name="add") if each.name == "+" else each for each in steps]
+    listed = list(dict.fromkeys(each for each in worded if each.name not in (roles.SCALE, roles.RESCALE)))
+    shown = [each for each in listed if each.is_known and each.name != "×"]
+    if len(shown) > _MOST_NAMES or len(shown) < len(listed):
+        # Beside a sum that is not understood, a `max(x, 0)` may be no activation.
+        is_murky = any(each.kind == Kind.REDUCTION and each.name not in TELLING for each in steps)
+        telling = TELLING if is_murky else (*TELLING, *scalars.ACTIVATIONS)
+        kept = (*telling, *_POOLS)
+        shown = [each for each in shown if each.kind == Kind.CONTRACTION or each.name in kept][:_MOST_NAMES]
+    if not shown:
+        first, *others = telling_ops(part.ops)
+        return Role(first, f"with {', '.join(others)}" if others else "", is_known=False)
+    main = next((each for each in shown if each.kind == Kind.CONTRACTION), shown[0])
+    names = [*dict.fromkeys(each.name for each in shown), *(["…"] if len(shown) < len(listed) else [])]
+    return Role(" + ".join(names), main.detail, main.kind)

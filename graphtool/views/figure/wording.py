@@ -1,0 +1,57 @@
+"""The text of a figure's box, and how it is set in lines."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from graphtool.errors import shorten
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.syntax import printable
+from graphtool.views.model import Emphasis, Line, Span
+
+MAX_TITLE = 32
+_MAX_LINE, _NARROW_LINE, _LONG_TITLE = 36, 22, 22
+
+
+class Wording(NamedTuple):
+    title: str
+    times: str = ""
+    what: str = ""
+    """Its class or its role."""
+    weights: str = ""
+    kind: str = Kind.ELEMENTWISE
+
+    def lines(self, is_narrow: bool = False) -> tuple[Line, ...]:
+        first = [strong(self.title), *([Span(f" {self.times}", Emphasis.STRONG)] if self.times else [])]
+        width = _NARROW_LINE if is_narrow else _MAX_LINE
+        texts: list[str] = []
+        for number, step in enumerate(self.what.split(" + ")):
+            if texts and len(f"{texts[-1]} + {step}") <= width:
+                texts[-1] += f" + {step}"
+            else:
+                texts.append(f"+ {step}" if number else step)
+        if self.weights and len(f"{texts[-1]} · {self.weights}") > width:
+            texts.append("")
+        *middle, second = [[faint(text)] if text else [] for text in texts]
+        if self.weights:
+            second += [*([faint(" · ")] if second else []), Span(self.weights, Emphasis.WEIGHT)]
+        return tuple(tuple(line) for line in (first, *middle, second) if line)
+
+
+def strong(text: str) -> Span:
+    return Span(shorten(printable(text), MAX_TITLE), Emphasis.STRONG)
+
+
+def faint(text: str, length: int = _MAX_LINE + 8) -> Span:
+    return Span(shorten(printable(text), length), Emphasis.FAINT)
+
+
+def without_shared_start(wordings: dict[str, Wording]) -> dict[str, Wording]:
+    """Keras repeats a block's name in that of each of its layers."""
+    titles = [each.title for each in wordings.values()]
+    if max(map(len, titles), default=0) <= _LONG_TITLE:
+        return wordings
+    starts = Counter(title[: end.end()] for title in titles for end in re.finditer(r"_(?=[^\W\d])", title))
+    shared = [start for start, number in starts.items() if number > max(2, 0.6 * len(titles))]
+    start = max(shared, key=len, default="")
+    return {name: each._replace(title=each.title.removeprefix(start)) for name, each in wordings.items()}

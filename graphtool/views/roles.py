@@ -1,0 +1,312 @@
+"""Say what a few ops do together: `linear 4096 → 32000`, `RMS norm`, `attention`. It says only what the ops prove."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphtool.ir import Literal, lookup
+from graphtool.ir.dialects import windows
+from graphtool.ir.dialects.attributes import contracted_axes, reduced_axes
+from graphtool.ir.dialects.facts import Kind, Trait
+from graphtool.ir.dialects.ops import common_name, facts_named
+from graphtool.ir.types import dimensions_of, is_float, leaves_of, size_of
+from graphtool.program.flow import PORT, Weight, Wire
+from graphtool.program.phases import BACKWARD
+from graphtool.support.reachability import reachable
+from graphtool.views import scalars
+from graphtool.views.contents import telling_ops
+from graphtool.views.sketch import DrawnOp
+
+# What an operand that is no activation is made from: weights, state, a key, sines, a square root, or a comparison.
+LEARNT, KEPT, RANDOM, WAVE, ROOTED, ONE_HOT = "learnt", "kept", "random", "wave", "rooted", "one hot"
+
+LINEAR, CONV, EMBEDDING, MATMUL, ATTENTION = "linear", "conv", "embedding", "matmul", "attention"
+SOFTMAX, LOG_SOFTMAX, TOP_K = "softmax", "log softmax", "top-k"
+NORMS = ("RMS norm", "layer norm", "batch norm", "group norm", "norm")
+BIAS, GAIN, AFFINE, SCALE, RESCALE = "offset", "gain", "gain and offset", "scale", "rescale"
+# The parts of a norm or a softmax, which are shown only where the rest is missing.
+CENTRE, SHIFT, NORMALISE = "subtract mean", "subtract max", "divide by sum"
+GATE, GRADIENT = "gate", "gradient"
+PRODUCTS = (LINEAR, CONV, MATMUL, ATTENTION, EMBEDDING)
+JOINS = {"add": "+", "mul": "×"}
+
+# Frameworks and kernels that have one op for a whole layer name it.
+_NAMED = {
+    "attention|attn|fmha": ATTENTION,
+    "rms_?norm": "RMS norm",
+    "layer_?norm": "layer norm",
+    "batch_?norm": "batch norm",
+    "group_?norm": "group norm",
+    "log_?softmax": LOG_SOFTMAX,
+    "^_?(safe_)?softmax": SOFTMAX,
+    "top_?k": TOP_K,
+    "^embedding$": EMBEDDING,
+    "max_?pool": "max pool",
+    "avg_?pool": "average pool",
+    "dropout": "dropout",
+    "^concat|^cat$": "concat",
+}
+_FEWEST_IN_A_PARTIAL_SUM = 16
+_ACTIVATIONS = {re.sub(r"\W", "", name.lower()): name for name in scalars.ACTIVATIONS}
+_COLOURS = {
+    **dict.fromkeys([LINEAR, CONV, MATMUL, ATTENTION], Kind.CONTRACTION),
+    **dict.fromkeys([*NORMS, SOFTMAX, LOG_SOFTMAX, TOP_K], Kind.REDUCTION),
+    **dict.fromkeys([EMBEDDING, "concat"], Kind.INDEXING),
+    "dropout": Kind.RANDOM,
+}
+
+
+class Role(NamedTuple):
+    name: str
+    detail: str = ""
+    kind: str = Kind.ELEMENTWISE
+    """For the box's colour."""
+    is_known: bool = True
+    """Otherwise it is named after its most telling op."""
+
+    @property
+    def text(self) -> str:
+        """The detail goes with the first of several names, or with the product among them."""
+        names = self.name.split(" + ")
+        at = next((at for at, name in enumerate(names) if name in (LINEAR, CONV, EMBEDDING)), 0)
+        names[at] += f" {self.detail}" if self.detail and self.is_known else ""
+        return " + ".join(names)
+
+
+def known(name: str, detail: str = "") -> Role:
+    return Role(name, detail, _COLOURS.get(name, Kind.REDUCTION if "pool" in name else Kind.ELEMENTWISE))
+
+
+def role_of(ops: Sequence[DrawnOp]) -> Role:
+    """For the ops of one step, which holds at most one product."""
+    if ops[0].kind == PORT:
+        return Role({"carry": "previous trip"}.get(ops[0].label, ops[0].label), kind=PORT)
+    if ops[-1].phase == BACKWARD:
+        return Role(GRADIENT, kind=BACKWARD)
+    names = Counter(name_of(op) for op in ops)
+    for op in ops:
+        if role := _of_whole_layer(op) or _with_weight(op):
+            return role
+    if role := _pointwise(ops, names) or _of_reductions(ops, names) or _of_others(ops, names):
+        return role
+    first, *others = telling_ops(ops)
+    kind = next((op.kind for op in ops if op.label == first), Kind.ELEMENTWISE)
+    return Role(first, f"with {', '.join(others[:2])}" if others else "", kind, is_known=False)
+
+
+def name_of(op: DrawnOp) -> str:
+    """A reduction in HLO is named by its reducer, as in a jaxpr."""
+    name = common_name(op.node.op) if op.node and op.label.lower() != "mean" else op.label.lower()
+    if name in ("reduce", "reduce_window"):
+        reducer = common_name(op.note.partition(" ")[0])
+        return f"{name}_{'sum' if reducer == 'add' else reducer}"
+    return name
+
+
+def traits_read(ops: Sequence[DrawnOp]) -> frozenset[str]:
+    return frozenset().union(*(value.traits for op in ops for _, value, _ in op.uses if type(value) is Weight))
+
+
+def _is_learnt(value: Wire | Weight | Literal) -> bool:
+    if isinstance(value, Literal):
+        return value.value.startswith("[") and is_float(value.type) and size_of(value.type) > 1
+    return isinstance(value, Weight) and LEARNT in value.traits
+
+
+def _of_whole_layer(op: DrawnOp) -> Role | None:
+    label = op.label.lower() if op.kind != Kind.LAYOUT else ""
+    name = next((name for pattern, name in _NAMED.items() if re.search(pattern, label)), None)
+    if name == EMBEDDING:
+        return _embedding(op.uses[0].value.type)
+    if name == TOP_K:
+        chosen = dimensions_of(leaves_of(op.instance.node.results[0].type)[0])
+        return known(TOP_K, f"k = {chosen[-1]}" if chosen else "")
+    if name and name.endswith("pool") and op.node:
+        return known(name, windows.pooling_text(op.node.attributes))
+    if name == ATTENTION and op.note == "custom-call":
+        return known(ATTENTION, "fused kernel")
+    return known(name) if name and name != "concat" else None
+
+
+def _embedding(table: str) -> Role:
+    return known(EMBEDDING, " × ".join(map(str, dimensions_of(table) or ())))
+
+
+def _with_weight(op: DrawnOp) -> Role | None:
+    name = name_of(op)
+    values = [use.value for use in op.uses if use.position >= 0]
+    if name == "gather" and values and _is_learnt(values[0]):
+        return _embedding(values[0].type)
+    if op.kind != Kind.CONTRACTION or op.node is None:
+        return None
+    if name == "conv" and len(values) > 1:
+        return known(CONV, windows.convolution_text(op.node, *(dimensions_of(each.type) for each in values[:2])))
+    if name not in ("dot", "ragged_dot", "scaled_dot", "custom_call") or re.search("lstm|gru|rnn", op.label):
+        return None
+    weight = max(filter(_is_learnt, values), key=lambda each: size_of(each.type), default=None)
+    if contracted_axes(op.node.attributes) == [] and weight is None:
+        return known(JOINS["mul"] if len(set(op.sources)) > 1 else SCALE)
+    if weight is None:
+        return known(MATMUL) if name != "custom_call" or contracted_axes(op.node.attributes) else None
+    other = next((each for each in values if not _is_learnt(each)), weight)
+    if isinstance(other, Weight) and ONE_HOT in other.traits:
+        return _embedding(weight.type)
+    return known(LINEAR, _widths(op, values[0].type, weight.type, other.type))
+
+
+def _widths(op: DrawnOp, left: str, weight: str, other: str) -> str:
+    """`64 → 4×16`, and `in 8 groups` where the weight has an axis that the data shares."""
+    assert op.node
+    kept, result = list(dimensions_of(weight) or ()), dimensions_of(leaves_of(op.type)[0])
+    axes, sizes = contracted_axes(op.node.attributes), dimensions_of(left)
+    if axes is None or sizes is None or result is None or max(axes, default=0) >= len(sizes):
+        taken, given = (dimensions_of(other) or [0])[-1], (result or [0])[-1]
+        return f"{taken} → {given}" if taken * given == math.prod(kept) else ""
+    summed = [sizes[axis] for axis in sorted(axes)]
+    if Counter(summed) - Counter(kept) or not math.prod(result) * math.prod(summed):
+        return ""
+    groups = size_of(weight) * size_of(other) // (math.prod(summed) ** 2 * math.prod(result))
+    for size in [*summed, groups] if groups > 1 and groups in kept else summed:
+        if size in kept:
+            kept.remove(size)
+    sides_ = ("×".join(str(size) for size in each if size > 1) or "1" for each in (summed, kept))
+    return " → ".join(sides_) + (f", {groups} groups" if groups > 1 else "")
+
+
+def _pointwise(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
+    if len(ops) == 1 and (name := _ACTIVATIONS.get(re.sub(r"[\W_]", "", ops[0].label.lower()))):
+        return known(name)
+    if any(op.kind != Kind.ELEMENTWISE for op in ops):
+        return None
+    fixed = [value for op in ops for _, value, _ in op.uses if type(value) is not Wire]
+    traits = traits_read(ops)
+    if len(ops) == 1 and not fixed and len(set(ops[0].sources)) > 1 and name_of(ops[0]) in JOINS:
+        return known(JOINS[name_of(ops[0])])
+    if len({source for op in ops for source in op.sources} - set(ops)) > 1:
+        return None
+    if name := scalars.formula_name(ops):
+        return known(name)
+    if RANDOM in traits and not any(map(_is_learnt, fixed)):
+        is_masked = any(each.type.startswith("bool") for each in fixed)
+        return Role("dropout" if is_masked else "noise", kind=Kind.RANDOM)
+    if any(map(_is_learnt, fixed)) and names.keys() <= {"add", "sub", "mul", "div"}:
+        if names.keys() in ({"add"}, {"mul"}) and ROOTED not in traits:
+            return known(BIAS if names["add"] else GAIN)
+        if ROOTED not in traits:
+            return known(AFFINE)
+        # With no offset after it, this may as well standardise the input by fixed figures.
+        return known("norm" if names["sub"] and not names["add"] else "batch norm")
+    if names.keys() == {"select"} and any(each.type.startswith("bool") for each in fixed):
+        return known("mask")
+    is_scaled = KEPT in traits or all(size_of(each.type) == 1 for each in fixed)
+    return known(RESCALE) if fixed and is_scaled and names.keys() <= {"mul", "div", "clamp"} else None
+
+
+def _of_reductions(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
+    sums = [op for op in ops if name_of(op) in ("reduce_sum", "mean")]
+    last = name_of(ops[-1])
+    is_whole = bool(sums) and size_of(ops[-1].type) == size_of(_summed(sums[0]))
+    if is_whole and (names["rsqrt"] or names["sqrt"] or names["pow"]) and any(map(_is_square, ops)):
+        return known(_kind_of_norm(ops, sums))
+    if is_whole and names["exp"] == 1 and len(sums) == 1 and not names["sort"]:
+        if last in ("div", "mul") and names["div"] and not names["log"]:
+            return known(SOFTMAX)
+        if last == "sub" and names["log"]:
+            return known(LOG_SOFTMAX)
+    if is_whole and len(sums) == 1 and names.keys() <= {"reduce_sum", "reduce_window_sum", "mean", "div", "mul", "sub"}:
+        if last == "sub" and _is_mean(sums[0], ops):
+            return known(CENTRE)
+        if (last == "div" and len(ops) == 2) or (last == "mul" and names["div"] and not _is_mean(sums[0], ops)):
+            return known(NORMALISE)
+    if names["reduce_max"] and last == "sub" and names.keys() <= {"reduce_max", "max", "sub"}:
+        return known(SHIFT)
+    if len(sums) == 1 and len(ops) <= 2 and not is_whole and _is_mean(sums[0], ops):
+        return Role("mean", kind=Kind.REDUCTION)
+    return None
+
+
+def _is_square(op: DrawnOp) -> bool:
+    name, sources = name_of(op), op.sources
+    if name in ("integer_pow", "pow") and op.node:
+        exponents = [scalars.number_in(each) for _, each, _ in op.uses if type(each) is Literal]
+        return lookup(op.node.attributes, "y") == "2" or exponents == [2]
+    return name == "square" or (name == "mul" and len(sources) == 2 and sources[0] is sources[1])
+
+
+def _is_mean(total: DrawnOp, ops: Sequence[DrawnOp]) -> bool:
+    terms = size_of(_summed(total)) / max(1, size_of(total.type))
+    numbers = [scalars.number_in(each) or 0 for op in ops for _, each, _ in op.uses if type(each) is Literal]
+    return name_of(total) == "mean" or any(
+        math.isclose(each, terms, rel_tol=0.01) or math.isclose(each * terms, 1, rel_tol=0.01) for each in numbers
+    )
+
+
+def _kind_of_norm(ops: Sequence[DrawnOp], sums: Sequence[DrawnOp]) -> str:
+    """A norm that regroups its features first is none of the three, whatever it sums over."""
+    total = sums[-1]
+    assert total.node
+    shape = dimensions_of(_summed(total)) or ()
+    axes = [axis % len(shape) for axis in reduced_axes(total.node)] if shape else []
+    given = next(source for op in ops for source in op.sources if source not in ops)
+    is_regrouped = (dimensions_of(given.type) or shape)[-1:] != shape[-1:]
+    if not _is_mean(total, ops) or is_regrouped:
+        return "norm"
+    if axes == [len(shape) - 1]:
+        return "layer norm" if len(sums) > 1 else "RMS norm"
+    return "batch norm" if len(sums) > 1 and 0 in axes and len(axes) == len(shape) - 1 else "norm"
+
+
+def _is_partial_sum(op: DrawnOp) -> bool:
+    """XLA adds up a long axis a few dozen elements at a time."""
+    if name_of(op) != "reduce_window_sum":
+        return False
+    is_along_one_axis = "×" not in windows.pooling_text(op.instance.node.attributes)
+    shrinks = size_of(op.uses[0].value.type) >= _FEWEST_IN_A_PARTIAL_SUM * size_of(op.type)
+    return is_along_one_axis and (shrinks or not is_float(op.type) or op.type == op.uses[0].value.type)
+
+
+def _summed(total: DrawnOp) -> str:
+    """The type of what a sum adds up, before any partial sums."""
+    while total.sources and _is_partial_sum(total.sources[0]):
+        total = total.sources[0]
+    return total.uses[0].value.type
+
+
+def _gate(ops: Sequence[DrawnOp]) -> str:
+    """The activation in `activation(one half) * other half`."""
+    if name_of(ops[-1]) != "mul" or len(ops[-1].sources) != 2:
+        return ""
+    formulas = {op for op in ops if op.kind == Kind.ELEMENTWISE}
+    for gate, other in itertools.permutations(ops[-1].sources):
+        before = reachable([gate], lambda op: formulas.intersection(op.sources))
+        if other.kind == Kind.INDEXING and len(before) + 1 == len(formulas):
+            name = scalars.formula_name([op for op in ops if op in before])
+            return name if name in scalars.ACTIVATIONS else ""
+    return ""
+
+
+def _of_others(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
+    traits = traits_read(ops)
+    if WAVE in traits and names["mul"] > 1 and (names["add"] or names["sub"]):
+        return known("rotary")
+    if gate := _gate(ops):
+        return known(f"{gate} {GATE}", "one half times the other")
+    if WAVE in traits and names.keys() == {"add"}:
+        return known("add sinusoids")
+    for op in ops:
+        name = name_of(op)
+        if name in ("reduce_window_max", "reduce_window_sum") and op.node and not _is_partial_sum(op):
+            is_mean = name.endswith("sum") and len(ops) > 1 and name_of(ops[-1]) in ("div", "mul")
+            pool = "max pool" if name.endswith("max") else "average pool" if is_mean else "sum pool"
+            return known(pool, windows.pooling_text(op.node.attributes))
+        if op.node and facts_named(op.node.op).has(Trait.UPDATES) and KEPT in traits_read([op]):
+            return Role("write to state", kind=Kind.INDEXING)
+    if names.keys() == {"broadcast"}:
+        grown = math.prod(size_of(op.type) // max(1, size_of(op.uses[0].value.type)) for op in ops)
+        return Role("repeat", f"{grown} times", Kind.INDEXING)
+    if names.keys() == {"concatenate"}:
+        return known("concat")
+    return Role("sum", kind=Kind.REDUCTION) if names == {"reduce_sum": 1} else None

@@ -1,0 +1,57 @@
+"""Colour boxes by an overlay."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from graphtool.analyses.overlay import Overlay
+from graphtool.program.flow import Op, Result, members_of
+from graphtool.program.invocations import Invocation
+from graphtool.views.model import Box, Cluster, Emphasis, Line, Shape, Span, View
+
+Spelling = Callable[[Op, Result, str], str]
+"""See `Shading.spell`."""
+
+
+def swatch(colour: str, words: str) -> list[Span]:
+    return [Span("  ██", Emphasis(colour)), Span(f" {words}", Emphasis.FAINT)]
+
+
+def as_it_is(op: Op, result: Result, type_: str) -> str:
+    return type_
+
+
+class Shading:
+    def __init__(self, overlay: Overlay[Any], colouring: str, start: Invocation) -> None:
+        self._overlay, self._colouring = overlay, colouring
+        self._total = overlay.total(start.usage)
+
+    def spell(self, op: Op, result: Result, type_: str) -> str:
+        """How to write the type of this result of the op."""
+        return type_
+
+    def of_box(self, box: Box, ops: Sequence[Op], result: tuple[Op, Result] | None = None) -> Box:
+        """`result` is the value that a group is shown to hand on."""
+        colour, words = self._overlay.shade(self._overlay.over(members_of(ops)), self._total, self._colouring)
+        return box._replace(
+            shade=colour, lines=(*box.lines, (Span(words),)) if words and box.shape != Shape.ROUND else box.lines
+        )
+
+    def of_view(
+        self, view: View, ops_by_box: Mapping[str, Sequence[Op]], results: Mapping[str, tuple[Op, Result]]
+    ) -> View:
+        def shaded(part: Box | Cluster) -> Box | Cluster:
+            if isinstance(part, Box):
+                return self.of_box(part, ops_by_box.get(part.id, []), results.get(part.id))
+            return part._replace(parts=tuple(map(shaded, part.parts)))
+
+        return view._replace(parts=tuple(map(shaded, view.parts)), legend=self.legend)
+
+    @property
+    def legend(self) -> Line:
+        heading, shades = self._overlay.legend(self._total, self._colouring)
+        return (Span(heading, Emphasis.FAINT), *(span for colour, words in shades for span in swatch(colour, words)))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """For the caption."""
+        return ()
