@@ -35,7 +35,7 @@ def diff(
     from graphtool.commands import diffing
     from graphtool.commands.options import settings
     from graphtool.commands.targets import resolve
-    from graphtool.compare.report.telling import Story
+    from graphtool.compare.report.summary import DiffReport
 
     usage = click.UsageError("give OLD and NEW, or one target and --base REV or --pass NAME")
     if new is not None and base is not None:
@@ -54,6 +54,6 @@ def diff(
             comparison = diffing.diff_with_base(after, base, ignore)
         else:
             comparison = diffing.diff_across_pass(after, ignore)
-        rendered = diffing.render_story(Story(comparison), outputs.formats, options)
+        rendered = diffing.render_diff(DiffReport(comparison), outputs.formats, options)
     outputs.deliver(rendered, "report")
     return 0 if comparison.same else 1

@@ -7,14 +7,14 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from graphtool.commands.diffing import render_story
+from graphtool.commands.diffing import render_diff
 from graphtool.commands.options import declared, formats, settings
 from graphtool.commands.options.settings import RenderOptions
 from graphtool.commands.rendering import Renderer
 from graphtool.commands.targets import Target
-from graphtool.compare.changes import Comparison
-from graphtool.compare.modules import compare
-from graphtool.compare.report.telling import Story
+from graphtool.compare.diff import Diff
+from graphtool.compare.report.summary import DiffReport
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError, did_you_mean, require_one_of
 from graphtool.exporters.export import Export
 from graphtool.exporters.python import frameworks
@@ -78,12 +78,10 @@ class Graph(_Renderable):
         native: Callable[[], str | None],
         python: Callable[[], str] | None = None,
         read: FilesRead | None = None,
-        undonated: Callable[[], Module] | None = None,
         with_shardings: Callable[[], Module] | None = None,
     ) -> None:
         self._read = read or FilesRead()
         self._module = module
-        self._undonated = undonated or (lambda: module)
         self._with_shardings = with_shardings and functools.cache(with_shardings)
         self._native = native
         self._python = python
@@ -114,11 +112,11 @@ class Report(_Renderable):
 
     _formats = formats.REPORT_FORMATS
 
-    def __init__(self, comparison: Comparison, read: FilesRead | None = None) -> None:
+    def __init__(self, comparison: Diff, read: FilesRead | None = None) -> None:
         self._read = read or FilesRead()
-        self._story = Story(comparison)
+        self._report = DiffReport(comparison)
         with room_to_nest():
-            data = report_data(self._story)
+            data = report_data(self._report)
         self.same: bool = data["same"]
         self.time: dict[str, Any] | None = data["time"]
         self.entries: list[dict[str, Any]] = data["entries"]
@@ -128,7 +126,7 @@ class Report(_Renderable):
         self.rewired: list[dict[str, Any]] = data["rewired"]
 
     def _render(self, format_: str, options: RenderOptions) -> bytes:
-        return render_story(self._story, [format_], options)[format_]
+        return render_diff(self._report, [format_], options)[format_]
 
     def __repr__(self) -> str:
         return str(self).rstrip()
@@ -174,7 +172,6 @@ def trace(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Graph:
         traced.module,
         traced.native,
         python,
-        undonated=again(inner_donation=False),
         with_shardings=again(with_shardings=True),
     )
 
@@ -244,10 +241,6 @@ def _require_function(caller: str, fn: Callable[..., Any]) -> Callable[..., Any]
 
 def module_of(graph: Graph | Path) -> Module:
     return _as_graph(graph)._module
-
-
-def undonated(graph: Graph) -> Module:
-    return graph._undonated()
 
 
 def _as_graph(graph: Graph | Path) -> Graph:

@@ -26,7 +26,7 @@ def graph_snapshot(request: pytest.FixtureRequest) -> Callable[..., None]:
     from graphtool.commands import snapshots
     from graphtool.commands.options import settings
     from graphtool.commands.options.settings import RenderOptions
-    from graphtool.compare.report.telling import Story
+    from graphtool.compare.report.summary import DiffReport
     from graphtool.exporters.export import Export
     from graphtool.renderers.reports.comparison import report_text
     from graphtool.support import saving
@@ -42,11 +42,11 @@ def graph_snapshot(request: pytest.FixtureRequest) -> Callable[..., None]:
         stem = ".".join(filter(None, [test_id.replace("::", "."), name, str(used[name]) if used[name] > 1 else ""]))
         path, export = str(folder / f"{_file_name(stem)}.graph"), Export(api.module_of(graph))
         ignored = settings.ignored({"ignore": ignore})
-        verdict = snapshots.judge(path, "text", export, RenderOptions(), ignored, lambda: api.undonated(graph))
+        verdict = snapshots.judge(path, "text", export, RenderOptions(), ignored)
         if request.config.getoption("graphtool_update"):
             saving.save(snapshots.replacements([verdict], {path: "text"}, export, RenderOptions()))
         elif verdict.problem:
-            report = report_text(Story(verdict.comparison)) if verdict.comparison else ""
+            report = report_text(DiffReport(verdict.comparison)) if verdict.comparison else ""
             accepting = shlex.join(["pytest", "--graphtool-update", f"{os.path.relpath(request.path)}::{test_id}"])
             pytest.fail(f"{path} {verdict.problem}\n{report}To accept: {accepting}", pytrace=False)
 

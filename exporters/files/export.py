@@ -12,11 +12,10 @@ from graphtool.exporters.files import content, module_choice
 from graphtool.exporters.files.containers import find_payload, is_profile
 from graphtool.exporters.files.dump_directory import modules_in_directory
 from graphtool.exporters.files.excerpts import Excerpt, find_modules
+from graphtool.exporters.files.migration import migrated
 from graphtool.exporters.files.module_choice import Choice
 from graphtool.exporters.hlo.assignments import assignment_beside, from_proto
-from graphtool.ir import Module
 from graphtool.ir.dialects.annotations import FROM_PROTO
-from graphtool.ir.dialects.concealing import with_callbacks_concealed
 from graphtool.ir.report import Report
 from graphtool.limits import MAX_INPUT_BYTES
 from graphtool.support import files_read
@@ -117,14 +116,10 @@ def _read_excerpt(excerpt: Excerpt, file: str, keep_native: bool) -> Export:
     if excerpt.kind == "text":
         from graphtool.exporters.files.saved_text import read_saved_text
 
-        return Export(_migrated(read_saved_text(excerpt.text, file, excerpt.line)))
+        return Export(migrated(read_saved_text(excerpt.text, file, excerpt.line)))
     from graphtool.exporters.files.saved_json import read_saved_json
 
-    return Export(_migrated(read_saved_json(excerpt.text, file, excerpt.line)))
-
-
-def _migrated(module: Module) -> Module:
-    return with_callbacks_concealed(module) if module.version < 3 else module
+    return Export(migrated(read_saved_json(excerpt.text, file, excerpt.line)))
 
 
 def _read_hlo(excerpt: Excerpt, file: str) -> Export:

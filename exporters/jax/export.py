@@ -29,7 +29,7 @@ from graphtool.exporters.jax.parameters import ParameterWriter, callbacks_in, se
 from graphtool.exporters.jax.tracing import Trace, is_array, is_jitted, trace
 from graphtool.exporters.normalize.wrappers import flattened_functions, with_real_paths
 from graphtool.ir import Module
-from graphtool.ir.dialects.annotations import CALLBACK_CODE, DONATED_INPUTS, INNER_DONATION, TRACED_CALLS
+from graphtool.ir.dialects.annotations import CALLBACK_CODE, DONATED_INPUTS, TRACED_CALLS
 from graphtool.ir.dialects.attributes import HOST_CALLBACKS
 from graphtool.ir.dialects.concealing import text_digest
 from graphtool.ir.placement import Mesh, Placement
@@ -136,9 +136,8 @@ def _to_stage(
     else:
         attributes = _callback_attributes(traced.traced.jaxpr, frames)
         donated = donated_inputs(traced.unsimplified)
-        if to_lower is traced.traced and options.inner_donation and any(donated):
+        if to_lower is traced.traced and any(donated):
             private.donate(to_lower, donated)
-            attributes.append((INNER_DONATION, "true"))
         attributes += _traced_calls(module, traced)
         staged = _lower_on(meshes, to_lower, traced, options, frames)
         module = staged.module._replace(attributes=(*staged.module.attributes, *attributes))

@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from graphtool.commands.checking import Outcome
-from graphtool.commands.snapshots import Verdict
-from graphtool.compare.report.telling import Story
+from graphtool.commands.snapshots import OutputStatus
+from graphtool.compare.report.summary import DiffReport
 from graphtool.errors import count
 from graphtool.ir import Frame
 from graphtool.ir.syntax import printable
@@ -26,11 +26,11 @@ from graphtool.rules.budgets import Breach
 _MAX_ANNOTATED_LINES = 5
 
 
-def stale(outcomes: Sequence[Outcome]) -> list[tuple[str, Verdict]]:
+def stale(outcomes: Sequence[Outcome]) -> list[tuple[str, OutputStatus]]:
     return [(each.name, verdict) for each in outcomes for verdict in each.verdicts if verdict.problem]
 
 
-def _noted(outcomes: Sequence[Outcome]) -> list[tuple[str, Verdict]]:
+def _noted(outcomes: Sequence[Outcome]) -> list[tuple[str, OutputStatus]]:
     return [(each.name, verdict) for each in outcomes for verdict in each.verdicts if verdict.note]
 
 
@@ -69,7 +69,7 @@ def as_text(outcomes: Sequence[Outcome], updated: bool) -> str:
             printable(f"{name}: wrote {verdict.path}" if updated else f"{name}: {verdict.path} {verdict.problem}")
         )
         if verdict.comparison and not verdict.is_dated:
-            lines.append(textwrap.indent(report_text(Story(verdict.comparison)), "  "))
+            lines.append(textwrap.indent(report_text(DiffReport(verdict.comparison)), "  "))
     lines += [
         f"{printable(each.name)}: {_breach_text(breach, each.folder)}" for each in outcomes for breach in each.breaches
     ]
@@ -84,7 +84,7 @@ def as_markdown(outcomes: Sequence[Outcome], updated: bool) -> str:
     blocks = ["## graphtool check", _tally(outcomes, updated)]
     for name, verdict in stale(outcomes):
         blocks.append(f"### {markdown_text(name)}: {markdown_code(verdict.path)} {markdown_text(verdict.problem)}")
-        blocks += [report_markdown(Story(verdict.comparison))] if verdict.comparison else []
+        blocks += [report_markdown(DiffReport(verdict.comparison))] if verdict.comparison else []
     for each in outcomes:
         problems = [_breach_text(breach, each.folder) for breach in each.breaches]
         if each.error:
@@ -106,11 +106,11 @@ def annotations(outcomes: Sequence[Outcome], workspace: str) -> Iterator[str]:
             where = _on_line(line, outcome.folder, workspace) if line else {}
             yield _annotation(_breach_text(breach, outcome.folder), **where, title=title)
         for _, verdict in stale([outcome]):
-            story = Story(verdict.comparison) if verdict.comparison else None
-            report = report_text(story) if story else ""
+            explained = DiffReport(verdict.comparison) if verdict.comparison else None
+            report = report_text(explained) if explained else ""
             message = f"{verdict.path} {verdict.problem}\n{report}To accept: {_accepting([outcome])}"
             yield _annotation(message, file=os.path.relpath(verdict.path, workspace), title=title)
-            placed = [(entry, entry.source) for entry in story.entries if entry.source] if story else []
+            placed = [(entry, entry.source) for entry in explained.entries if entry.source] if explained else []
             for entry, source in placed[:_MAX_ANNOTATED_LINES]:
                 yield _annotation(entry_text(entry), **_on_line(source, outcome.folder, workspace), title=title)
 

@@ -2,16 +2,15 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from graphtool.commands.options import settings
 from graphtool.commands.options.config import Configured, find_config
 from graphtool.commands.options.formats import DRAWN
-from graphtool.commands.snapshots import Verdict, judge, replacements
+from graphtool.commands.snapshots import OutputStatus, judge, replacements
 from graphtool.commands.targets import Target, configured_target
 from graphtool.errors import GraphtoolError, did_you_mean
-from graphtool.ir import Module
 from graphtool.rules.budgets import Breach, Budget, breaches
 from graphtool.support import files_read, saving
 from graphtool.support.isolation import in_parallel
@@ -23,7 +22,7 @@ _EXAMPLE = 'Add [tool.graphtool.targets.NAME] to pyproject.toml, with target = "
 class Outcome(NamedTuple):
     name: str
     folder: str
-    verdicts: Sequence[Verdict] = ()
+    verdicts: Sequence[OutputStatus] = ()
     error: GraphtoolError | None = None
     breaches: Sequence[Breach] = ()
     has_budget: bool = False
@@ -51,8 +50,7 @@ def _check(configured: Configured, update: bool) -> Outcome:
         with files_read.apart() as inputs:
             export = target.for_outputs(formats).read(keep_native="native" in formats)
         options, ignore = settings.render_options(configured.settings), settings.ignored(configured.settings)
-        undonated = cache(partial(_undonated, target))
-        verdicts = [judge(*output, export, options, ignore, undonated) for output in configured.outputs.items()]
+        verdicts = [judge(*output, export, options, ignore) for output in configured.outputs.items()]
         if update:
             verdicts = [each._replace(problem="is dated", note="") if each.is_dated else each for each in verdicts]
             # A snapshot may lie among the inputs, as in a dump directory.
@@ -74,7 +72,3 @@ def _untimed(target: Target, configured: Configured) -> Target:
         hint = f"Draw it with `graphtool export {configured.name} -o FILE`, or give a saved profile as the target."
         raise GraphtoolError("a picture of a function's times changes with every run, so it cannot be checked", hint)
     return target.with_options(trace=dataclasses.replace(target.options.trace, profile=False))
-
-
-def _undonated(target: Target) -> Module:
-    return target.with_options(trace=dataclasses.replace(target.options.trace, inner_donation=False)).read().module

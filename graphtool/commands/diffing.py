@@ -10,11 +10,11 @@ from graphtool.commands.options.settings import RenderOptions
 from graphtool.commands.rendering import Renderer
 from graphtool.commands.revisions import checked_out
 from graphtool.commands.targets import Target
-from graphtool.compare.changes import Comparison
+from graphtool.compare.diff import Diff
 from graphtool.compare.merging import with_changes_marked
-from graphtool.compare.modules import compare
 from graphtool.compare.report.revision import revision_of, spots_of
-from graphtool.compare.report.telling import Story
+from graphtool.compare.report.summary import DiffReport
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
 from graphtool.renderers.reports.comparison import caption, entry_line, report_json, report_markdown, report_text
@@ -23,7 +23,7 @@ from graphtool.support.nesting import room_to_nest
 from graphtool.usercode.trace_options import Redirect
 
 
-def diff_targets(old: Target, new: Target, ignore: Collection[str]) -> Comparison:
+def diff_targets(old: Target, new: Target, ignore: Collection[str]) -> Diff:
     if old.reference == new.reference == "-":
         raise GraphtoolError("only one side can be standard input")
     # --stage and --pass are for the Python side, unless there is none.
@@ -41,14 +41,14 @@ def _read_both(one: Callable[[], Export], other: Callable[[], Export], is_timed:
     return [one(), other()] if is_timed else in_parallel([one, other])
 
 
-def diff_across_pass(target: Target, ignore: Collection[str]) -> Comparison:
+def diff_across_pass(target: Target, ignore: Collection[str]) -> Diff:
     """Both sides come from one compilation, since two need not agree."""
     with target.compiled_once() as once:
         before, after = once.with_options(before_pass=True).read(), once.read()
     return compare(before.module, after.module, ignore)
 
 
-def diff_with_base(target: Target, revision: str, ignore: Collection[str]) -> Comparison:
+def diff_with_base(target: Target, revision: str, ignore: Collection[str]) -> Diff:
     if target.reference == "-":
         raise GraphtoolError("standard input has no revisions")
     with checked_out(revision, target.folder) as redirect:
@@ -90,21 +90,21 @@ def _moved(target: Target, redirect: Redirect) -> Target:
 
 @room_to_nest()
 @no_collection()
-def render_story(story: Story, formats: Collection[str], options: RenderOptions) -> dict[str, bytes]:
+def render_diff(report: DiffReport, formats: Collection[str], options: RenderOptions) -> dict[str, bytes]:
     in_full = options.view.draw_all
-    rendered = {"json": report_json(story).encode()} if "json" in formats else {}
+    rendered = {"json": report_json(report).encode()} if "json" in formats else {}
     for format_, write in (("text", report_text), ("markdown", report_markdown)):
-        rendered |= {format_: write(story, in_full).encode()} if format_ in formats else {}
+        rendered |= {format_: write(report, in_full).encode()} if format_ in formats else {}
     if pictures := [each for each in formats if each in DRAWN]:
-        module, marks = with_changes_marked(story.comparison)
-        told = story.entries if "html" in pictures else []
+        module, marks = with_changes_marked(report.comparison)
+        told = report.entries if "html" in pictures else []
         view = dataclasses.replace(
             options.view,
             marks=marks,
-            revision=revision_of(story),
-            report=report_text(story, in_full),
-            stops=tuple(Stop(entry_line(each), each.kind, spots_of(each, story)) for each in told),
-            heading=caption(story),
+            revision=revision_of(report),
+            report=report_text(report, in_full),
+            stops=tuple(Stop(entry_line(each), each.kind, spots_of(each, report)) for each in told),
+            heading=caption(report),
         )
         with Renderer(pictures, dataclasses.replace(options, view=view)) as renderer:
             rendered |= renderer.render(Export(module))

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from graphtool.commands.targets import Target
-from graphtool.compare.compiler_state import State
-from graphtool.compare.history import History, history_of_line, history_of_ops
+from graphtool.compare.passes.history import History, history_of_line, history_of_ops
+from graphtool.compare.passes.state import State
 from graphtool.errors import GraphtoolError, did_you_mean
 from graphtool.exporters.files.pass_runs import EVERY_PASS, PassDump, Run, Snapshot, compiled_dump
 from graphtool.exporters.hlo.parser import parse_hlo

@@ -1,21 +1,21 @@
 """Judge a stored output against the graph that it should show, and make its replacement."""
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from graphtool.commands.options.formats import PICTURES
 from graphtool.commands.options.settings import RenderOptions
 from graphtool.commands.rendering import Renderer
-from graphtool.compare.changes import Comparison
+from graphtool.compare.diff import Diff
 from graphtool.compare.merging import with_old_names
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
 from graphtool.exporters.files.export import FileOptions, read_file
-from graphtool.ir import Module, lookup
-from graphtool.ir.dialects.annotations import CALLBACK_CODE, INNER_DONATION, RULE
+from graphtool.ir import Module
+from graphtool.ir.dialects.annotations import CALLBACK_CODE, CONCEALMENT, RULE
 from graphtool.ir.dialects.concealing import is_concealed, with_jaxprs_callbacks_concealed
 from graphtool.renderers.picture.digest import Stamp, stored_stamp
 from graphtool.support.version import VERSION
@@ -26,60 +26,48 @@ _DATED = (
 )
 
 
-class Verdict(NamedTuple):
+class OutputStatus(NamedTuple):
     path: str
     problem: str = ""
     """Empty for an output that is current."""
-    comparison: Comparison | None = None
+    comparison: Diff | None = None
     note: str = ""
     """What there is to say of one that is current."""
     is_dated: bool = False
     """It is current, but `--update` should write it again all the same."""
 
 
-def judge(
-    path: str,
-    format_: str,
-    export: Export,
-    options: RenderOptions,
-    ignore: Collection[str],
-    undonated: Callable[[], Module],
-) -> Verdict:
-    """`undonated` traces the target again without what a `jit` inside it donates, as format version 1 did."""
+def judge(path: str, format_: str, export: Export, options: RenderOptions, ignore: Collection[str]) -> OutputStatus:
     try:
         stored = Path(path).read_bytes()
     except FileNotFoundError:
-        return Verdict(path, "is missing")
+        return OutputStatus(path, "is missing")
     except OSError as error:
         raise GraphtoolError(f"cannot read {path}: {(error.strerror or '').lower()}") from None
     if format_ in ("html", "python", "summary"):
         # None reads back, so nothing less than all of its text will do.
         with Renderer([format_], options) as renderer:
             is_equal = stored.replace(b"\r\n", b"\n") == renderer.render(export)[format_]
-        return Verdict(path, "" if is_equal else "is stale")
+        return OutputStatus(path, "" if is_equal else "is stale")
     if format_ in PICTURES:
         return _judge_picture(path, stored_stamp(stored), export, options)
     if format_ == "native":
         text = stored.replace(b"\r\n", b"\n").decode(errors="replace")
         if text == export.native:
-            return Verdict(path)
+            return OutputStatus(path)
         if export.module.dialect == "jaxpr":
             is_equal = with_jaxprs_callbacks_concealed(text) == export.native
-            return Verdict(path, note=_DATED, is_dated=True) if is_equal else Verdict(path, "is stale")
+            return OutputStatus(path, note=_DATED, is_dated=True) if is_equal else OutputStatus(path, "is stale")
     try:
         old = read_file(path, FileOptions()).module
     except GraphtoolError as error:
-        return Verdict(path, f"cannot be read ({error.message})")
+        return OutputStatus(path, f"cannot be read ({error.message})")
     if old.dialect != export.module.dialect:
-        return Verdict(path, f"holds {old.dialect}, but the target is {export.module.dialect}")
+        return OutputStatus(path, f"holds {old.dialect}, but the target is {export.module.dialect}")
     comparison = compare(old, export.module, ignore)
-    if not comparison.same and old.version == 1 and lookup(export.module.attributes, INNER_DONATION):
-        # XLA compiles a program differently once it donates, so no reduction gives back what was stored.
-        as_stored = compare(old, undonated(), ignore)
-        comparison = as_stored if as_stored.same else comparison
-    if comparison.same and old.version < 3 and _has_digests(export.module):
-        return Verdict(path, "", comparison, _DATED, is_dated=True)
-    return Verdict(path, "" if comparison.same else "is stale", comparison)
+    if comparison.same and CONCEALMENT in old.unrecorded and _has_digests(export.module):
+        return OutputStatus(path, "", comparison, _DATED, is_dated=True)
+    return OutputStatus(path, "" if comparison.same else "is stale", comparison)
 
 
 def _has_digests(module: Module) -> bool:
@@ -88,26 +76,26 @@ def _has_digests(module: Module) -> bool:
     return any(key in (RULE, CALLBACK_CODE) or is_concealed(text) for key, text in attributes)
 
 
-def _judge_picture(path: str, stamp: Stamp | None, export: Export, options: RenderOptions) -> Verdict:
+def _judge_picture(path: str, stamp: Stamp | None, export: Export, options: RenderOptions) -> OutputStatus:
     """It is current if it was drawn from this graph with these options, or if it shows what would be drawn now."""
     if stamp is None:
-        return Verdict(path, "was not drawn by graphtool, or is damaged")
+        return OutputStatus(path, "was not drawn by graphtool, or is damaged")
     with Renderer([], options) as renderer:
         picture = renderer.picture(export.module)
         is_other = stamp.version != VERSION
         is_current = stamp.graph == picture.graph_digest or stamp.drawing == picture.digest
     other = f"was drawn by another version of graphtool ({stamp.version or '0.1'}, and this is {VERSION})"
     if is_current:
-        return Verdict(path, note=other if is_other else "")
+        return OutputStatus(path, note=other if is_other else "")
     if not is_other:
-        return Verdict(path, "draws something else")
-    return Verdict(
+        return OutputStatus(path, "draws something else")
+    return OutputStatus(
         path, f"{other}, and " + ("from another graph or options" if stamp.graph else "may differ only in style")
     )
 
 
 def replacements(
-    verdicts: Collection[Verdict], formats: dict[str, str], export: Export, options: RenderOptions
+    verdicts: Collection[OutputStatus], formats: dict[str, str], export: Export, options: RenderOptions
 ) -> dict[str, bytes]:
     stale = [verdict for verdict in verdicts if verdict.problem]
     renamed = [each for each in stale if each.comparison and formats[each.path] != "native"]

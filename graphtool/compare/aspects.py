@@ -9,7 +9,6 @@ from graphtool.ir.dialects.annotations import (
     COMPACT,
     EXACT,
     FROM_PROTO,
-    INNER_DONATION,
     RESULT_NAMES,
     RESULT_TREE,
     RULE,
@@ -28,9 +27,7 @@ _SIZES = re.compile(r"\[[^\[\]]*\]")
 # XLA numbers channels as it goes. Only a send and its receive are joined by the number.
 _COUNTERS = frozenset({"channel_id", "channel_handle"})
 # The first three are for `interfaces` to compare. The next tell `recorded` what a module can lack.
-_NOT_OF_THE_GRAPH = frozenset(
-    {RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS, INNER_DONATION, FROM_PROTO, COMPACT, TRACED_CALLS}
-)
+_NOT_OF_THE_GRAPH = frozenset({RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS, FROM_PROTO, COMPACT, TRACED_CALLS})
 
 
 class Aspects:

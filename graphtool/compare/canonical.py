@@ -46,7 +46,7 @@ _POSITION_FREE = frozenset(
 _REPEATED = re.compile(r"\(.*,\)\*\d+")
 
 
-class Form(NamedTuple):
+class CanonicalForm(NamedTuple):
     number: int
     nodes: list[Node]
     parameters: list[int]
@@ -55,7 +55,7 @@ class Form(NamedTuple):
     """The free parameters that nothing reads, which have no order among themselves."""
 
 
-class Numbering:
+class ValueNumbering:
     """Shared by the two modules, so that their numbers can be compared."""
 
     def __init__(self, aspects: Aspects) -> None:
@@ -94,11 +94,11 @@ def _is_uniform(value: str) -> bool:
 
 
 class Canonical:
-    def __init__(self, module: Module, numbering: Numbering) -> None:
+    def __init__(self, module: Module, numbering: ValueNumbering) -> None:
         self.module = module
         self.program = Program(module)
         self.numbering = numbering
-        self._forms: dict[tuple[str, frozenset[int]], Form] = {}
+        self._forms: dict[tuple[str, frozenset[int]], CanonicalForm] = {}
         self._labels: dict[int, int] = {}
         self.has_effect = self.program.liveness.has_effect
 
@@ -116,13 +116,13 @@ class Canonical:
         attributes = self.numbering.aspects.of_module(self.module)
         return attributes, self.form(self.module.entry).number, tuple(others)
 
-    def form(self, name: str, free: frozenset[int] = frozenset()) -> Form:
+    def form(self, name: str, free: frozenset[int] = frozenset()) -> CanonicalForm:
         """The parameters at the `free` positions are taken in the order in which the walk meets them."""
         if (name, free) not in self._forms:
-            self._forms[name, free] = _Walk(self, self.module.computations[name], free).form()
+            self._forms[name, free] = _PostOrder(self, self.module.computations[name], free).form()
         return self._forms[name, free]
 
-    def callee(self, node: Node, call: Call) -> Form:
+    def callee(self, node: Node, call: Call) -> CanonicalForm:
         skipped = len(self.module.computations[call.computation].parameters) - len(call.bindings)
         free = (skipped + i for i, binding in enumerate(call.bindings) if binding.mode != CARRY)
         return self.form(call.computation, frozenset(free if call.bindings and has_free_order(node) else ()))
@@ -147,7 +147,7 @@ class Canonical:
         return self.numbering.number((self.label(node), *calls)), [node.operands[position] for position in positions]
 
 
-class _Walk:
+class _PostOrder:
     def __init__(self, canonical: Canonical, computation: Computation, free: frozenset[int]) -> None:
         self.canonical = canonical
         self.computation = computation
@@ -161,7 +161,7 @@ class _Walk:
         self.lines: list[Hashable] = []
         self.done: dict[str, int] = {}
 
-    def form(self) -> Form:
+    def form(self) -> CanonicalForm:
         computation, aspects = self.computation, self.canonical.numbering.aspects
         for output in computation.outputs:
             if maker := isinstance(output, str) and self.maker(output):
@@ -191,7 +191,7 @@ class _Walk:
             tuple(after),
             aspects.attributes(computation.attributes),
         )
-        return Form(self.canonical.numbering.number(key), self.nodes, self.order, unread)
+        return CanonicalForm(self.canonical.numbering.number(key), self.nodes, self.order, unread)
 
     def place(self, operand: Operand) -> Hashable:
         if isinstance(operand, Literal):

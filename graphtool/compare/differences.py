@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphtool.compare.aspects import Aspects
-from graphtool.compare.changes import Difference
+from graphtool.compare.changes import FieldChange
 from graphtool.errors import shorten
 from graphtool.ir import Attributes, Literal, Node, Operand, Value, lookup
 from graphtool.ir.dialects.annotations import CALLBACK_CODE, EXACT, RULE
@@ -19,35 +19,35 @@ def spelled(operand: Operand) -> str:
     return operand if isinstance(operand, str) else operand.value
 
 
-def attribute_differences(old: Attributes, new: Attributes) -> list[Difference]:
+def attribute_differences(old: Attributes, new: Attributes) -> list[FieldChange]:
     before, after = dict(old), dict(new)
     keys = (key for key in before | after if before.get(key) != after.get(key))
-    return [Difference(key, before.get(key, ABSENT), after.get(key, ABSENT)) for key in keys]
+    return [FieldChange(key, before.get(key, ABSENT), after.get(key, ABSENT)) for key in keys]
 
 
-def readable(difference: Difference, old: Attributes, new: Attributes) -> Difference:
+def readable(difference: FieldChange, old: Attributes, new: Attributes) -> FieldChange:
     """A difference between exact texts, in the words of the readable ones if it shows in those."""
     key = difference.what
     before, after = lookup(old, key, ABSENT), lookup(new, key, ABSENT)
     is_exact = lookup(old, key + EXACT) or lookup(new, key + EXACT)
-    return Difference(key, before, after) if is_exact and before != after else difference
+    return FieldChange(key, before, after) if is_exact and before != after else difference
 
 
-def value_differences(aspects: Aspects, old: Value, new: Value) -> list[Difference]:
+def value_differences(aspects: Aspects, old: Value, new: Value) -> list[FieldChange]:
     (before, old_details), (after, new_details) = aspects.value(old), aspects.value(new)
-    differences = [Difference("type", old.type, new.type)] if before != after else []
+    differences = [FieldChange("type", old.type, new.type)] if before != after else []
     return differences + attribute_differences(old_details, new_details)
 
 
 def node_differences(
     aspects: Aspects, old: Node, new: Node, old_operands: Sequence[Operand], new_operands: Sequence[Operand]
-) -> list[Difference]:
-    differences = [Difference("op", old.op, new.op)] if old.op != new.op else []
+) -> list[FieldChange]:
+    differences = [FieldChange("op", old.op, new.op)] if old.op != new.op else []
     settings = attribute_differences(aspects.settings(old), aspects.settings(new))
     differences += [readable(each, old.attributes, new.attributes) for each in settings]
     for what, one, other in (("operands", old.operands, new.operands), ("results", old.results, new.results)):
         if len(one) != len(other):
-            differences.append(Difference(what, str(len(one)), str(len(other))))
+            differences.append(FieldChange(what, str(len(one)), str(len(other))))
     for before, after in zip(old.results, new.results, strict=False):
         differences += value_differences(aspects, before, after)
     for position, (was, now) in enumerate(zip(old_operands, new_operands, strict=False)):
@@ -55,17 +55,17 @@ def node_differences(
             differences += _literal_differences(aspects.literal(was), aspects.literal(now), position)
     roles = [", ".join(f"{call.role} {call.case}".strip() for call in node.calls) or ABSENT for node in (old, new)]
     if roles[0] != roles[1]:
-        differences.append(Difference("calls", *roles))
+        differences.append(FieldChange("calls", *roles))
     return list(dict.fromkeys(differences))
 
 
-def _literal_differences(old: Literal, new: Literal, position: int) -> list[Difference]:
-    found = [Difference(f"operand {position}", old.value, new.value), Difference("type", old.type, new.type)]
-    found.append(Difference("weak_type", str(old.weak).lower(), str(new.weak).lower()))
+def _literal_differences(old: Literal, new: Literal, position: int) -> list[FieldChange]:
+    found = [FieldChange(f"operand {position}", old.value, new.value), FieldChange("type", old.type, new.type)]
+    found.append(FieldChange("weak_type", str(old.weak).lower(), str(new.weak).lower()))
     return [each for each in found if each.old != each.new]
 
 
-def describe(difference: Difference) -> str:
+def describe(difference: FieldChange) -> str:
     """Long values are cut to the part where they start to differ."""
     what, old, new = difference
     if is_digest(old) and is_digest(new):

@@ -9,11 +9,11 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from graphtool.compare.changes import CHANGED, REWIRED, Change, Difference
+from graphtool.compare.changes import CHANGED, REWIRED, Change, FieldChange
 from graphtool.compare.differences import spelled
 from graphtool.errors import GraphtoolError, shorten
 from graphtool.ir import Computation, Module, Operand, lookup
-from graphtool.ir.dialects.annotations import RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS
+from graphtool.ir.dialects.annotations import INPUT_TREE, RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS
 from graphtool.ir.dialects.ops import common_name
 
 _STEP = re.compile(r"""\[(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\]])*+\]?|\.?[^.\[]++|\.""")
@@ -31,7 +31,7 @@ def interface_changes(old: Module, new: Module, is_same_graph: bool) -> list[Cha
 
 def _input_changes(old: Module, new: Module) -> Iterator[Change]:
     def change(name: str, *difference: str) -> Change:
-        return Change(CHANGED, "input", name, new.entry, differences=(Difference(*difference),))
+        return Change(CHANGED, "input", name, new.entry, differences=(FieldChange(*difference),))
 
     (before, old_unused), (after, new_unused) = _inputs(old), _inputs(new)
     if len(before) != len(after):
@@ -41,8 +41,7 @@ def _input_changes(old: Module, new: Module) -> Iterator[Change]:
         yield change(after[position], "used", *(("no", "yes") if position in old_unused else ("yes", "no")))
     for name, one, other in _moved(before, after):
         yield change(name, "position", str(one), str(other))
-    # Version 1 named some of the other frameworks' inputs by their position.
-    if (old.version == 1) != (new.version == 1) and not new.producer.startswith("jax "):
+    if INPUT_TREE in old.unrecorded | new.unrecorded:
         return
     # A variable's path is made of name scopes.
     variables = {each.name for side in (old, new) for each in side.main.parameters if each.type.startswith("Ref{")}
@@ -54,7 +53,7 @@ def _input_changes(old: Module, new: Module) -> Iterator[Change]:
 
 def _result_changes(old: Module, new: Module, is_same_graph: bool) -> Iterator[Change]:
     def change(kind: str, name: str, *difference: str) -> Change:
-        return Change(kind, "output", name, new.entry, differences=(Difference(*difference),))
+        return Change(kind, "output", name, new.entry, differences=(FieldChange(*difference),))
 
     before, after = _result_names(old), _result_names(new)
     if len(before) != len(after):

@@ -2,31 +2,31 @@
 
 from collections import Counter
 
-from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, Difference
-from graphtool.compare.flat.ends import are_in_place
-from graphtool.compare.flat.outline import Step
-from graphtool.compare.flat.pairing import Outlines
+from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, FieldChange
+from graphtool.compare.pairing.ends import are_in_place
+from graphtool.compare.pairing.ops import Pairing
+from graphtool.compare.pairing.sides import Vertex
 from graphtool.program.invocations import Instance, Invocation
 
 Pairs = tuple[tuple[int, int], ...]
 
 
 class Leads:
-    def __init__(self, outlines: Outlines) -> None:
-        self._outlines = outlines
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
         self._nodes: dict[tuple[Invocation, Invocation], dict[str, str]] = {}
-        for step in outlines.old.steps:
-            if step.partner and step.op.node and step.partner.op.node:
-                self._note(step.op.instance, step.partner.op.instance)
+        for vertex in pairing.old.vertices:
+            if vertex.partner and vertex.op.node and vertex.partner.op.node:
+                self._note(vertex.op.instance, vertex.partner.op.instance)
         # Of the calls that share a computation, the one that is most alike speaks for all.
         self._by_names = {
             (old.computation.name, new.computation.name): nodes
             for (old, new), nodes in sorted(self._nodes.items(), key=lambda item: len(item[1]))
         }
-        self.inputs = _positions(outlines.old.inputs, outlines.new.inputs)
-        self.outputs = _positions(outlines.old.outputs, outlines.new.outputs)
-        self.output_counts = len(outlines.old.outputs), len(outlines.new.outputs)
-        self.are_inputs_in_place = are_in_place(outlines.old.inputs, outlines.new.inputs)
+        self.inputs = _positions(pairing.old.inputs, pairing.new.inputs)
+        self.outputs = _positions(pairing.old.outputs, pairing.new.outputs)
+        self.output_counts = len(pairing.old.outputs), len(pairing.new.outputs)
+        self.are_inputs_in_place = are_in_place(pairing.old.inputs, pairing.new.inputs)
 
     def _note(self, old: Instance, new: Instance) -> None:
         if old.invocation.depth != new.invocation.depth or old.node.op != new.node.op:
@@ -43,25 +43,27 @@ class Leads:
 
     def with_ops_followed(self, found: Counter[Change]) -> Counter[Change]:
         """An op that went into a fusion, out of one or into another has moved, and was neither removed nor added."""
-        if not self._outlines.is_compiled:
+        if not self._pairing.is_compiled:
             return found
-        steps = {id(step.op.node): step for side in self._outlines[:2] for step in side.steps if step.op.node}
-        result, told = Counter[Change](), set[Step]()
+        vertices = {
+            id(vertex.op.node): vertex for side in self._pairing[:2] for vertex in side.vertices if vertex.op.node
+        }
+        result, told = Counter[Change](), set[Vertex]()
         for change, times in found.items():
-            step = steps.get(id(change.node)) if change.kind in (ADDED, REMOVED) else None
-            if not (step and step.partner):
+            vertex = vertices.get(id(change.node)) if change.kind in (ADDED, REMOVED) else None
+            if not (vertex and vertex.partner):
                 result[change] = times
-            elif (new := step if step.is_new else step.partner) not in told:
+            elif (new := vertex if vertex.is_new else vertex.partner) not in told:
                 told.add(new)
                 result[_moved(new)] = times
         return result
 
 
-def _moved(new: Step) -> Change:
+def _moved(new: Vertex) -> Change:
     assert new.partner
     node = new.op.instance.node
     homes = [each.op.instance.invocation.computation.name for each in (new.partner, new)]
-    differences = [Difference("computation", *homes), Difference("type", new.partner.op.type, new.op.type)]
+    differences = [FieldChange("computation", *homes), FieldChange("type", new.partner.op.type, new.op.type)]
     site = new.op.instance.site
     return Change(
         CHANGED,
@@ -75,6 +77,6 @@ def _moved(new: Step) -> Change:
     )
 
 
-def _positions(old: list[Step], new: list[Step]) -> Pairs:
-    positions = {step: position for position, step in enumerate(new)}
-    return tuple((position, positions[step.partner]) for position, step in enumerate(old) if step.partner)
+def _positions(old: list[Vertex], new: list[Vertex]) -> Pairs:
+    positions = {vertex: position for position, vertex in enumerate(new)}
+    return tuple((position, positions[vertex.partner]) for position, vertex in enumerate(old) if vertex.partner)

@@ -1,14 +1,15 @@
 """Two uses of a comparison's counterparts: a new module under the old names, and one module that shows both."""
 
 from graphtool.analyses.changes import Mark, Marks
-from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, Comparison
+from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change
+from graphtool.compare.diff import Diff
 from graphtool.compare.differences import describe
 from graphtool.exporters.normalize.naming import rename
 from graphtool.ir import Computation, Module, Node, Operand
 from graphtool.support.unique_names import UniqueNames
 
 
-def with_old_names(comparison: Comparison) -> Module:
+def with_old_names(comparison: Diff) -> Module:
     """What did not change keeps its name, so that a rewritten snapshot differs only where the program does."""
     new, counterparts = comparison.unreduced, comparison.counterparts
     wanted = {name: counterpart.computation for name, counterpart in counterparts.items()}
@@ -34,7 +35,7 @@ def _unique(names: list[str], wanted: dict[str, str]) -> dict[str, str]:
     return {name: given.get(name) or unique.take(stems[name] if name in unique.taken else name) for name in names}
 
 
-def with_changes_marked(comparison: Comparison) -> tuple[Module, Marks]:
+def with_changes_marked(comparison: Diff) -> tuple[Module, Marks]:
     """The new module with the removed nodes put back, for a picture."""
     marks: dict[tuple[str, str], Mark] = {}
     removed: dict[str, list[Change]] = {}

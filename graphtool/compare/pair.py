@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from graphtool.compare.canonical import Canonical, Form, has_free_order
-from graphtool.compare.changes import ADDED, CHANGED, REMOVED, REWIRED, Change, Comparison, Counterpart, Difference
+from graphtool.compare.canonical import Canonical, CanonicalForm, has_free_order
+from graphtool.compare.changes import ADDED, CHANGED, REMOVED, REWIRED, Change, Counterpart, FieldChange
+from graphtool.compare.diff import Diff
 from graphtool.compare.differences import attribute_differences, node_differences, spelled, value_differences
 from graphtool.compare.leads import Leads, Pairs
-from graphtool.compare.matching import UNMATCHED, Matching, by_key
+from graphtool.compare.pairing.matching import UNMATCHED, Matching, by_key
 from graphtool.compare.vertices import Vertices
 from graphtool.ir import CARRY, Call, Computation, Literal, Module, Node, Operand
 from graphtool.ir.dialects.attributes import called_function
@@ -21,7 +22,7 @@ Sites = tuple[Site, Site]
 class Explainer:
     """What all the pairs of one comparison share."""
 
-    def __init__(self, comparison: Comparison, old: Canonical, new: Canonical, leads: Leads) -> None:
+    def __init__(self, comparison: Diff, old: Canonical, new: Canonical, leads: Leads) -> None:
         self.leads = leads
         self.comparison = comparison
         self.old, self.new = old, new
@@ -52,7 +53,7 @@ class Explainer:
         for callers in self._note_forms(old, new, self.old.form(old), self.new.form(new)):
             self.note_equal(*callers)
 
-    def _note_forms(self, old: str, new: str, before: Form, after: Form) -> list[tuple[Node, Node]]:
+    def _note_forms(self, old: str, new: str, before: CanonicalForm, after: CanonicalForm) -> list[tuple[Node, Node]]:
         """Returns the pairs of nodes that call something."""
         nodes = list(zip(before.nodes, after.nodes, strict=True))
         self.comparison.counterparts[new] = Counterpart(old, {other.name: one.name for one, other in nodes})
@@ -116,14 +117,16 @@ class Pair:
         return self.found
 
     def report(
-        self, kind: str, node: Node, differences: Sequence[Difference] = (), module: Module | None = None
+        self, kind: str, node: Node, differences: Sequence[FieldChange] = (), module: Module | None = None
     ) -> None:
         holds = ops_in(module, [call.computation for call in node.calls]) if module else ()
         type_ = ", ".join(result.type for result in node.results)
         fields = type_, tuple(differences), *_from_entry(node, self.sites[kind != REMOVED])
         self.found[Change(kind, node.op, node.name, self.new.computation.name, node, *fields, holds=holds)] = 1
 
-    def report_other(self, kind: str, what: str, name: str, type_: str, differences: Sequence[Difference] = ()) -> None:
+    def report_other(
+        self, kind: str, what: str, name: str, type_: str, differences: Sequence[FieldChange] = ()
+    ) -> None:
         fields = type_, tuple(differences), *self.sites[1]
         self.found[Change(kind, what, name, self.new.computation.name, None, *fields)] = 1
 
@@ -132,7 +135,7 @@ class Pair:
         for (one, other), in_order in zip(self.inputs, sorted(self.inputs, key=lambda pair: pair[1]), strict=True):
             differences = value_differences(self.aspects, old[one], new[other])
             if in_order != (one, other):
-                differences.append(Difference("position", str(one), str(other)))
+                differences.append(FieldChange("position", str(one), str(other)))
             if differences:
                 self.report_other(CHANGED, "input", new[other].name, new[other].type, differences)
         for kind, values, partners in ((REMOVED, old, self.matching.to_new), (ADDED, new, self.matching.to_old)):
@@ -149,7 +152,7 @@ class Pair:
         for (one, other), in_order in zip(self.outputs, sorted(self.outputs, key=lambda pair: pair[1]), strict=True):
             before, after = old.outputs[one], new.outputs[other]
             if in_order != (one, other) and (self.is_entry or not is_shifted):
-                self.report_other(REWIRED, "output", names[other], "", [Difference("position", str(one), str(other))])
+                self.report_other(REWIRED, "output", names[other], "", [FieldChange("position", str(one), str(other))])
             elif isinstance(before, Literal) and isinstance(after, Literal):
                 if self.aspects.literal(before) != self.aspects.literal(after):
                     self.report_other(
@@ -157,11 +160,11 @@ class Pair:
                         "output",
                         names[other],
                         after.type,
-                        [Difference("value", spelled(before), spelled(after))],
+                        [FieldChange("value", spelled(before), spelled(after))],
                     )
             elif self.is_rewired(before, after):
                 self.report_other(
-                    REWIRED, "output", names[other], "", [Difference("value", self.as_now(before), spelled(after))]
+                    REWIRED, "output", names[other], "", [FieldChange("value", self.as_now(before), spelled(after))]
                 )
         for side, (kind, computation) in enumerate(((REMOVED, old), (ADDED, new)) if self.is_entry else ()):
             paired = {pair[side] for pair in self.outputs}
@@ -228,14 +231,14 @@ class Pair:
         if self.old.labels[one] != self.new.labels[other] or new.calls:
             differences = node_differences(self.aspects, old, new, *operands)
         moved = [
-            Difference(f"operand {position}", self.as_now(before), spelled(after))
+            FieldChange(f"operand {position}", self.as_now(before), spelled(after))
             for position, (before, after) in enumerate(zip(*operands, strict=False))
             if self.is_rewired(before, after)
         ]
         if old.after or new.after:
             counterpart = self.explainer.comparison.counterparts[self.new.computation.name].nodes
             if sorted(old.after) != sorted(counterpart.get(name, "") for name in new.after):
-                moved.append(Difference("after", ", ".join(old.after), ", ".join(new.after)))
+                moved.append(FieldChange("after", ", ".join(old.after), ", ".join(new.after)))
         if differences or moved:
             self.report(CHANGED if differences else REWIRED, new, differences + moved)
 
@@ -304,7 +307,7 @@ class Pair:
                 if one < latest:
                     other = self.old.node(latest).name
                     self.report(
-                        REWIRED, self.new.node(vertex), [Difference("order", f"before {other}", f"after {other}")]
+                        REWIRED, self.new.node(vertex), [FieldChange("order", f"before {other}", f"after {other}")]
                     )
                 latest = max(latest, one)
 

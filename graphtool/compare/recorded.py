@@ -1,58 +1,59 @@
-"""Reduce two modules to what both of them recorded, so that an old snapshot of unchanged code is no change."""
+"""Leave out of both modules what either could not record, so that a dump or an old file is no change."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from functools import cache
 
-from graphtool.compare.recorded_frameworks import rewired, with_ties_of, without_later_facts
 from graphtool.ir import Attributes, Computation, Module, Node, Operand, lookup
-from graphtool.ir.dialects.annotations import (
-    CALLBACK_CODE,
-    COMPACT,
-    CONTEXT,
-    DONATION,
-    EXACT,
-    FROM_PROTO,
-    INNER_DONATION,
-    RESULT_NAMES,
-    RESULT_TREE,
-    SINCE_VERSION_3,
-    STATIC_INTEGERS,
-    UNUSED_INPUTS,
-)
-from graphtool.ir.dialects.attributes import DECLARED_COST, HOST_CALLBACKS
+from graphtool.ir.dialects.annotations import CALLBACK_CODE, COMPACT, CONCEALMENT, FROM_PROTO, STATIC_INTEGERS
+from graphtool.ir.dialects.attributes import HOST_CALLBACKS
 from graphtool.ir.dialects.concealing import is_concealed, with_concealed
 from graphtool.ir.dialects.ops import constant_value, tuple_index
 
-_COMPILE_OPTIONS = ("allow_spmd_sharding_propagation_", "num_partitions", "replica_count", "alias_passthrough_params")
+# What its callbacks are, and what its result holds besides arrays.
+_NOT_IN_A_DUMP = frozenset({f"{HOST_CALLBACKS}*", CALLBACK_CODE, STATIC_INTEGERS})
+# The options that it is compiled with.
+_NOT_IN_A_PROTO = frozenset(
+    {"allow_spmd_sharding_propagation_*", "num_partitions", "replica_count", "alias_passthrough_params"}
+)
 _ELIDED = "[...]"
 
 
 def as_both_recorded(old: Module, new: Module) -> tuple[Module, Module]:
-    if not (old.producer and new.producer):
-        old, new = _as_a_dump(old), _as_a_dump(new)
-    if lookup(old.attributes, FROM_PROTO) or lookup(new.attributes, FROM_PROTO):
-        old, new = _as_a_proto(old), _as_a_proto(new)
+    unrecorded = old.unrecorded | new.unrecorded
+    if CONCEALMENT in unrecorded:
+        old, new = _concealed(old, like=new), _concealed(new, like=old)
     if lookup(old.attributes, COMPACT) or lookup(new.attributes, COMPACT):
         old, new = _as_compact_text(old), _as_compact_text(new)
     old, new = _with_constants_elided(old, like=new), _with_constants_elided(new, like=old)
-    earlier, later = sorted((old, new), key=lambda module: module.version)
-    if earlier.version < 3 <= later.version:
-        old, new = _as_version_2(old, later), _as_version_2(new, later)
-    if earlier.version < 2 <= later.version:
-        old, new = _with_recorded_donation(old, new), _with_recorded_donation(new, old)
-        old, new = with_ties_of(new, old), with_ties_of(old, new)
-        old, new = _as_version_1(old), _as_version_1(new)
-    return old, new
+    of_modules = unrecorded | _not_in_its_form(old) | _not_in_its_form(new)
+    return _without(old, of_modules, unrecorded), _without(new, of_modules, unrecorded)
 
 
-def _as_a_dump(module: Module) -> Module:
-    """A dump does not say what its callbacks are, or what its result holds besides arrays."""
-    unsaid = HOST_CALLBACKS, CALLBACK_CODE, STATIC_INTEGERS
-    return module._replace(attributes=_without(module.attributes, lambda key: key.startswith(unsaid)))
+def _not_in_its_form(module: Module) -> frozenset[str]:
+    if lookup(module.attributes, FROM_PROTO):
+        return _NOT_IN_A_DUMP | _NOT_IN_A_PROTO
+    return frozenset() if module.producer else _NOT_IN_A_DUMP
 
 
-def _as_a_proto(module: Module) -> Module:
-    return module._replace(attributes=_without(module.attributes, lambda key: key.startswith(_COMPILE_OPTIONS)))
+def _without(module: Module, own_keys: frozenset[str], nodes_keys: frozenset[str]) -> Module:
+    @cache
+    def kept(attributes: Attributes, dropped: Collection[str]) -> Attributes:
+        return tuple(pair for pair in attributes if not any(fnmatchcase(pair[0], each) for each in dropped))
+
+    if nodes_keys:
+        module = module.with_nodes(lambda node: node._replace(attributes=kept(node.attributes, nodes_keys)))
+    return module._replace(attributes=kept(module.attributes, own_keys))
+
+
+def _concealed(module: Module, like: Module) -> Module:
+    """One side may have as plain text what the other has as a digest of that text."""
+    keys: dict[str, set[str]] = defaultdict(set)
+    for computation in like.computations.values():
+        for node in computation.nodes:
+            keys[node.op].update(key for key, text in node.attributes if is_concealed(text))
+    return module.with_nodes(lambda node: node._replace(attributes=with_concealed(node.attributes, keys[node.op])))
 
 
 def _as_compact_text(module: Module) -> Module:
@@ -77,7 +78,8 @@ def _with_bare_elements(computation: Computation) -> Computation:
             if same[node.name] == node.name:
                 results = tuple(each._replace(details=()) for each in node.results)
                 nodes.append(node._replace(results=results, attributes=(("index", str(index)),), after=()))
-    return rewired(computation._replace(nodes=tuple(nodes)), same)
+    rewired = tuple(node._replace(operands=tuple(same.get(each, each) for each in node.operands)) for node in nodes)
+    return computation._replace(nodes=rewired, outputs=tuple(same.get(each, each) for each in computation.outputs))
 
 
 def has_elided_constant(module: Module) -> bool:
@@ -106,58 +108,3 @@ def _with_constants_elided(module: Module, like: Module) -> Module:
         )
 
     return module.with_nodes(elided)
-
-
-def _as_version_2(module: Module, newer: Module) -> Module:
-    """It lacked some attributes, and wrote out what `newer` conceals."""
-    concealed_keys: dict[str, set[str]] = defaultdict(set)
-    for computation in newer.computations.values():
-        for node in computation.nodes:
-            concealed_keys[node.op].update(key for key, text in node.attributes if is_concealed(text))
-
-    def reduced(node: Node) -> Node:
-        attributes = with_concealed(node.attributes, concealed_keys[node.op])
-        return node._replace(attributes=_without(attributes, SINCE_VERSION_3.__contains__))
-
-    return module._replace(attributes=_without(module.attributes, SINCE_VERSION_3.__contains__)).with_nodes(reduced)
-
-
-def _as_version_1(module: Module) -> Module:
-    return without_later_facts(_without_annotations(module).with_nodes(_with_devices_apart))
-
-
-def _with_devices_apart(node: Node) -> Node:
-    """Version 1 took the comma in `replica_groups=mesh[…], device_ids=…` for the end of the attribute."""
-    groups, comma, devices = lookup(node.attributes, "replica_groups").partition(", device_ids=")
-    if not comma:
-        return node
-    attributes = dict(node.attributes) | {"replica_groups": groups, "device_ids": devices}
-    return node._replace(attributes=tuple(attributes.items()))
-
-
-def _without_annotations(module: Module) -> Module:
-    def is_added(key: str) -> bool:
-        return key.startswith(CONTEXT) or key.endswith(EXACT) or key == DECLARED_COST
-
-    own = _without(module.attributes, lambda key: is_added(key) or key in (RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS))
-    module = module._replace(attributes=own)
-    return module.with_nodes(lambda node: node._replace(attributes=_without(node.attributes, is_added)))
-
-
-def _with_recorded_donation(module: Module, other: Module) -> Module:
-    """Version 1 lost a donation that an inner `jit` asked for, and kept any other."""
-    if not lookup(module.attributes, INNER_DONATION) or _donates(other):
-        return module
-    is_donation = DONATION.__contains__
-    parameters = tuple(each._replace(details=_without(each.details, is_donation)) for each in module.main.parameters)
-    computations = module.computations | {module.entry: module.main._replace(parameters=parameters)}
-    return module._replace(attributes=_without(module.attributes, is_donation), computations=computations)
-
-
-def _donates(module: Module) -> bool:
-    details = [pair for each in module.main.parameters for pair in each.details]
-    return any(key in DONATION for key, _ in (*module.attributes, *details))
-
-
-def _without(attributes: Attributes, is_dropped: Callable[[str], bool]) -> Attributes:
-    return tuple(pair for pair in attributes if not is_dropped(pair[0]))

@@ -191,6 +191,8 @@ class Module(NamedTuple):
     version: int = FORMAT_VERSION
     """That of the file that it was saved in. An earlier one holds fewer facts, and is written as such again."""
     report: Report = Report()
+    unrecorded: frozenset[str] = frozenset()
+    """The facts that its file could not hold. Most are keys of attributes, in which `*` stands for any text."""
 
     @property
     def main(self) -> Computation:

@@ -63,8 +63,6 @@ class TraceOptions:
     """And those to import from after it."""
     quiet: bool = False
     """Drop what the user's code prints."""
-    inner_donation: bool = True
-    """Off for the program that format version 1 held, which lacked what a `jit` inside the target donates."""
     keep_native: bool = False
     """Also return the stage's own text, which can be far larger than the graph."""
     write_python: Callable[[Any], str] | None = None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from graphtool.compare.history import History, Op
+from graphtool.compare.passes.history import History, TrackedOp
 from graphtool.errors import count, shorten
 from graphtool.exporters.files.pass_runs import Run
 from graphtool.ir.syntax import printable
@@ -44,7 +44,7 @@ def history_json(history: History) -> str:
 def history_text(history: History) -> str:
     table = [["pass", "event", "op", "type", "name"]]
     for name, of_pass in groupby(history.events, lambda each: each.pass_):
-        by_kind: dict[str, list[tuple[Op, str]]] = {}
+        by_kind: dict[str, list[tuple[TrackedOp, str]]] = {}
         for each in of_pass:
             by_kind.setdefault(each.event, []).append((each.op, each.detail))
         rows = [[kind, *row] for kind, ops in by_kind.items() for row in _rows(ops, _MOST_ROWS)]
@@ -56,9 +56,9 @@ def history_text(history: History) -> str:
     return told + ("\n--format json lists every op.\n" if is_folded else "")
 
 
-def _rows(ops: Sequence[tuple[Op, str]], most: int) -> list[list[str]]:
+def _rows(ops: Sequence[tuple[TrackedOp, str]], most: int) -> list[list[str]]:
     """Ops that are alike share a row. If that still leaves too many, they all do."""
-    alike: dict[tuple[str, str], list[tuple[Op, str]]] = {}
+    alike: dict[tuple[str, str], list[tuple[TrackedOp, str]]] = {}
     for op, detail in ops:
         alike.setdefault((op.op, shorten(op.type, _WIDEST_TYPE)), []).append((op, shorten(detail, _WIDEST_DETAIL)))
     rows = []
@@ -74,7 +74,7 @@ def _rows(ops: Sequence[tuple[Op, str]], most: int) -> list[list[str]]:
     return [[count(len(ops), "op"), "", "", shorten(shared + kinds, _WIDEST_DETAIL)]]
 
 
-def _op_data(op: Op) -> dict[str, Any]:
+def _op_data(op: TrackedOp) -> dict[str, Any]:
     file, line = op.line[:2] if op.line else (None, None)
     return {"op": op.op, "name": op.name, "type": op.type, "fusion": op.fusion or None, "file": file, "line": line}
 

@@ -8,8 +8,8 @@ import re
 
 import pytest
 
-from graphtool.compare.modules import compare
-from graphtool.compare.report.telling import Story
+from graphtool.compare.report.summary import DiffReport
+from graphtool.compare.verdict import compare
 from graphtool.renderers.reports.comparison import entry_line
 from tests.helpers.cases import assert_as_expected, cases_in, imported, name_of
 from tests.helpers.support import traced
@@ -19,7 +19,7 @@ def report_of(program):
     stage = getattr(program, "STAGE", "jaxpr")
     old = traced(program.before, *program.ARGUMENTS, stage=stage)
     new = traced(program.after, *getattr(program, "NEW_ARGUMENTS", program.ARGUMENTS), stage=stage)
-    return Story(compare(old, new))
+    return DiffReport(compare(old, new))
 
 
 def as_text(report, each_op):

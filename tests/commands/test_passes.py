@@ -14,8 +14,8 @@ import pytest
 
 import graphtool
 from graphtool.api import module_of
-from graphtool.compare.compiler_state import State
-from graphtool.compare.lineage import Lineage
+from graphtool.compare.passes.lineage import Lineage
+from graphtool.compare.passes.state import State
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import private
 from graphtool.exporters.files.pass_runs import read_pass_dump

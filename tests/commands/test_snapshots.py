@@ -1,60 +1,51 @@
-"""A snapshot in format version 1 lacks facts that a trace now has, and passes all the same until the code changes."""
-
-from pathlib import Path
+"""A snapshot in an earlier format lacks facts that a trace now has, and passes all the same until the code changes."""
 
 import jax
 import pytest
 
-import graphtool
-from graphtool import api
-from graphtool.commands.options.settings import RenderOptions
-from graphtool.commands.snapshots import judge
-from graphtool.compare.modules import compare
-from graphtool.exporters.export import Export
+from graphtool.compare.verdict import compare
+from graphtool.ir.dialects.concealing import concealed
 from graphtool.renderers.text import render_text
-from tests.helpers.commands import run
-from tests.helpers.flax import nnx
-from tests.helpers.support import STAGES, f32, parsed, traced, write
-
-# Once it donates, XLA copies one of the two.
-SWAP = "lambda a, b: (b @ a, a)"
+from tests.helpers.support import f32, parsed, traced
 
 
-def as_version_1(module):
-    return render_text(module._replace(version=1))
+def saved_as(version, module):
+    return parsed(render_text(module._replace(version=version)))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("stage", STAGES[1:])
-def test_check_passes_a_snapshot_that_lost_a_donation(folder, stage):
-    pytest.importorskip("flax")
-    source = f"from flax import nnx\nstep = nnx.jit({SWAP}, donate_argnums=(0, 1))"
-    settings = f'target = "model:step"\nshape = ["f32[4,4]", "f32[4,4]"]\nstage = "{stage}"\noutputs = ["step.graph"]'
-    write("model.py", source)
-    write("graphtool.toml", settings, header="[targets.step]\n")
-    undonated = traced(nnx.jit(eval(SWAP)), f32(4, 4), f32(4, 4), stage=stage)
-    Path("step.graph").write_text(as_version_1(undonated))
-    run("check")
-    Path("step.graph").write_text(render_text(undonated))
-    run("check", status=1)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_donation_counts_in_any_version(version):
+    def donating(position):
+        return traced(jax.jit(lambda a, b: (a + 1, b + 1), donate_argnums=position), f32(3), f32(3), stage="hlo")
+
+    assert [compare(saved_as(version, donating(0)), donating(each)).same for each in (0, 1)] == [True, False]
 
 
-def test_the_python_api_passes_one_too_until_the_code_changes(folder):
-    def problem(function):
-        graph = graphtool.trace(nnx.jit(function, donate_argnums=(0, 1)), f32(4, 4), f32(4, 4), stage="optimized")
-        export = Export(api.module_of(graph))
-        return judge("step.graph", "text", export, RenderOptions(), (), lambda: api.undonated(graph)).problem
-
-    Path("step.graph").write_text(as_version_1(traced(nnx.jit(eval(SWAP)), f32(4, 4), f32(4, 4), stage="optimized")))
-    assert (problem(eval(SWAP)), problem(lambda a, b: (a @ b, a))) == ("", "is stale")
+def test_an_attribute_that_is_no_longer_written_is_kept_and_is_no_change():
+    module = traced(lambda x: -x, f32(3), stage="hlo")
+    stored = saved_as(2, module._replace(attributes=(*module.attributes, ("inner_donation", "true"))))
+    assert "inner_donation" in render_text(stored)
+    assert compare(stored, module).same
 
 
-def test_a_donation_that_version_1_did_record_still_counts():
-    def step(a, b):
-        return a + 1, b + 1
+@pytest.mark.parametrize(("version", "is_same"), [(1, True), (2, False)])
+def test_a_fact_counts_only_from_the_version_that_records_it(version, is_same):
+    def draw(key):
+        return jax.random.bits(key)
 
-    old = traced(jax.jit(step, donate_argnums=0), f32(3), f32(3), stage="hlo")._replace(version=1)
-    assert not compare(old, traced(nnx.jit(step, donate_argnums=1), f32(3), f32(3), stage="hlo")).same
+    old, new = (traced(each, jax.random.key(0)) for each in (draw, jax.threefry_partitionable(False)(draw)))
+    assert compare(saved_as(version, old), new).same == is_same
+
+
+def test_a_policy_that_was_stored_as_text_equals_its_digest_and_is_not_shown():
+    def with_policy(text):
+        module = traced(jax.checkpoint(lambda x: -x), f32(3))
+        return module.with_nodes(lambda node: node._replace(attributes=(("policy", text),)) if node.calls else node)
+
+    stored = saved_as(2, with_policy('keep("swordfish")'))
+    assert compare(stored, with_policy(concealed('keep("swordfish")'))).same
+    (change,) = compare(stored, with_policy(concealed('keep("other")'))).changes
+    assert "swordfish" not in str(change.differences)
 
 
 @pytest.mark.parametrize(("order", "is_same"), [("1,0", True), ("0,1", False)])

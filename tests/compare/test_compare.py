@@ -10,8 +10,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from graphtool.compare.merging import with_changes_marked, with_old_names
-from graphtool.compare.modules import compare
-from graphtool.compare.report.telling import Story
+from graphtool.compare.report.summary import DiffReport
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.normalize.naming import rename
 from graphtool.ir import Literal
@@ -39,7 +39,7 @@ def tally(comparison):
 
 
 def report(comparison):
-    return report_text(Story(comparison))
+    return report_text(DiffReport(comparison))
 
 
 def changed_lines(before, after):
@@ -341,7 +341,7 @@ def test_markdown_keeps_names_as_text():
 
     name = "a|b `c` <img> *d*"
     comparison = compare(traced(jnp.sin, f32()), traced(jax.named_scope(name)(lambda x: jnp.cos(jnp.sin(x))), f32()))
-    html = MarkdownIt().enable("table").render(report_markdown(Story(comparison)))
+    html = MarkdownIt().enable("table").render(report_markdown(DiffReport(comparison)))
     assert "<td><code>a|b `c` &lt;img&gt; *d*</code></td>" in html
     assert html.partition("</table>")[0].count("<td>") == 5
 

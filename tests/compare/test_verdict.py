@@ -18,7 +18,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Primitive
 
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from graphtool.renderers.json import render_json
 from graphtool.renderers.text import render_text
 from tests.helpers.committing import entries

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from graphtool.compare.report.telling import Story
+from graphtool.compare.report.summary import DiffReport
 from graphtool.renderers.reports.comparison import report_text
 from tests.helpers.support import ROOT, traced
 
@@ -32,4 +32,6 @@ def traced_model(model, edits=(), stage="jaxpr"):
 
 def entries(comparison):
     """The lines of its report that say what was done."""
-    return [line for line in report_text(Story(comparison)).splitlines() if line.startswith(("+ ", "- ", "~ ", "> "))]
+    return [
+        line for line in report_text(DiffReport(comparison)).splitlines() if line.startswith(("+ ", "- ", "~ ", "> "))
+    ]

@@ -2,7 +2,7 @@
 
 import gc
 
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from graphtool.exporters.files.saved_json import read_saved_json
 from graphtool.exporters.files.saved_text import read_saved_text
 from graphtool.exporters.python.frameworks import exporter_for

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from graphtool.ir import Frame
 
 
-class Entry(NamedTuple):
+class DiffEntry(NamedTuple):
     kind: str
     subject: str
     detail: str = ""
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     flops: int = 0
     """Of the ops that it adds, less those that it removes."""
     told: tuple[object, ...] = ()
-    """The events that it stands for, or else the changes."""
+    """The edits that it stands for, or else the changes."""
 
 
 COUNTED = ("ops", "backward", "update", "inputs", "outputs")

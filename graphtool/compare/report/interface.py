@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from graphtool.analyses.memory.donation import donated_inputs
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED
-from graphtool.compare.flat.ends import are_in_place
-from graphtool.compare.flat.outline import Step
-from graphtool.compare.flat.pairing import Outlines
-from graphtool.compare.flat.units import unnumbered
-from graphtool.compare.report.events import Event, first_of
+from graphtool.compare.pairing.ends import are_in_place
+from graphtool.compare.pairing.modules import unnumbered
+from graphtool.compare.pairing.ops import Pairing
+from graphtool.compare.pairing.sides import Vertex
+from graphtool.compare.report.edits import Edit, first_of
 from graphtool.compare.report.places import shortest_paths, spans
 from graphtool.errors import count
 from graphtool.ir.types import bytes_of
@@ -19,11 +19,11 @@ from graphtool.support.units import bytes_text
 _MOST_RENAMES = 6
 
 
-def rename_event(outlines: Outlines, is_alone: bool) -> Event | None:
+def rename_edit(pairing: Pairing, is_alone: bool) -> Edit | None:
     """Where modules came or went, new numbers for the others go without saying."""
     renames: list[tuple[str, str]] = []
     explained = set()
-    for unit in outlines.old.units.root.walk():
+    for unit in pairing.old.units.root.walk():
         if other := unit.partner:
             names = attribute_name(unit.layer), attribute_name(other.layer)
             if names[0] != names[1]:
@@ -40,11 +40,11 @@ def rename_event(outlines: Outlines, is_alone: bool) -> Event | None:
             ):
                 renames.append(names)
     # A name that changed in place is no change.
-    if is_alone and not explained and not are_in_place(outlines.old.inputs, outlines.new.inputs):
+    if is_alone and not explained and not are_in_place(pairing.old.inputs, pairing.new.inputs):
         renames += [
-            _differing(step.name, step.partner.name)
-            for step in outlines.old.inputs
-            if step.partner and step.name != step.partner.name
+            _differing(vertex.name, vertex.partner.name)
+            for vertex in pairing.old.inputs
+            if vertex.partner and vertex.name != vertex.partner.name
         ]
     if not renames:
         return None
@@ -56,7 +56,7 @@ def rename_event(outlines: Outlines, is_alone: bool) -> Event | None:
         for stems, pairs in series.items()
     ]
     listed = first_of(texts, _MOST_RENAMES)
-    return Event(CHANGED, f"renamed {listed}" + ("; the ops are the same" if is_alone else ""))
+    return Edit(CHANGED, f"renamed {listed}" + ("; the ops are the same" if is_alone else ""))
 
 
 def _differing(old: str, new: str) -> tuple[str, str]:
@@ -65,22 +65,22 @@ def _differing(old: str, new: str) -> tuple[str, str]:
     return pairs[0] if len(pairs) == 1 and len(before) == len(after) else (old, new)
 
 
-def donation_events(outlines: Outlines) -> Iterator[Event]:
-    old, new = ({side.inputs[position] for position in donated_inputs(side.program.module)} for side in outlines[:2])
-    for kind, side, own, other in ((REMOVED, outlines.old, old, new), (ADDED, outlines.new, new, old)):
+def donation_edits(pairing: Pairing) -> Iterator[Edit]:
+    old, new = ({side.inputs[position] for position in donated_inputs(side.program.module)} for side in pairing[:2])
+    for kind, side, own, other in ((REMOVED, pairing.old, old, new), (ADDED, pairing.new, new, old)):
         if changed := [each for each in side.inputs if each in own and each.partner and each.partner not in other]:
             size = sum(bytes_of(each.op.type) or 0 for each in changed)
             detail = f"{count(len(changed), 'array')}, {bytes_text(size)}"
-            yield Event(kind, f"donation of {spans(shortest_paths(side, changed))}", detail, bytes=size)
+            yield Edit(kind, f"donation of {spans(shortest_paths(side, changed))}", detail, bytes=size)
 
 
-def end_events(outlines: Outlines, steps: Sequence[Step]) -> Iterator[Event]:
+def end_edits(pairing: Pairing, vertices: Sequence[Vertex]) -> Iterator[Edit]:
     """For inputs and outputs that have no partner."""
-    left = set(steps)
-    for kind, side in ((REMOVED, outlines.old), (ADDED, outlines.new)):
+    left = set(vertices)
+    for kind, side in ((REMOVED, pairing.old), (ADDED, pairing.new)):
         for ends in (side.inputs, side.outputs):
             if found := [each for each in ends if each in left]:
                 types = {each.op.type for each in found}
                 subject = f"{found[0].op.kind} {spans(each.name for each in found)}"
                 size = sum(bytes_of(each.op.type) or 0 for each in found)
-                yield Event(kind, subject, types.pop() if len(types) == 1 else "", followers=found, bytes=size)
+                yield Edit(kind, subject, types.pop() if len(types) == 1 else "", followers=found, bytes=size)

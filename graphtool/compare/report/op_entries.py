@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 
-from graphtool.compare.changes import Change, Difference
+from graphtool.compare.changes import Change, FieldChange
 from graphtool.compare.differences import describe, spelled
-from graphtool.compare.report.entries import Entry
-from graphtool.compare.report.events import first_of
+from graphtool.compare.report.edits import first_of
+from graphtool.compare.report.entries import DiffEntry
 from graphtool.compare.report.places import spans
 from graphtool.errors import shorten
 from graphtool.ir import Node
@@ -16,7 +16,7 @@ _MOST_DIFFERENCES, _MOST_OPERANDS, _MOST_HELD = 4, 4, 8
 _VALUE_LENGTH = 36
 
 
-def entry_for(change: Change) -> Entry:
+def entry_for(change: Change) -> DiffEntry:
     node = change.node
     subject = f"{short_name(change.op)} {called_function(node) if node else change.name}".strip()
     if change.differences:
@@ -30,22 +30,22 @@ def entry_for(change: Change) -> Entry:
         detail = f"holding {first_of(change.holds, _MOST_HELD)}"
     place = " ".join(filter(None, ["backward" if change.phase == "backward" else "", "/".join(change.scope)]))
     source = change.source[0] if change.source else None
-    return Entry(change.kind, subject, detail, change.times, place, source, (place,) if place else ())
+    return DiffEntry(change.kind, subject, detail, change.times, place, source, (place,) if place else ())
 
 
-def grouped_entries(changes: Iterable[Change]) -> list[Entry]:
-    groups: dict[Hashable, list[Entry]] = {}
+def grouped_entries(changes: Iterable[Change]) -> list[DiffEntry]:
+    groups: dict[Hashable, list[DiffEntry]] = {}
     for change in changes:
         entry = entry_for(change)._replace(told=(change,))
         groups.setdefault(entry[:3], []).append(entry)
     return [_merged(each) for each in groups.values()]
 
 
-def _merged(entries: Sequence[Entry]) -> Entry:
+def _merged(entries: Sequence[DiffEntry]) -> DiffEntry:
     places = tuple(dict.fromkeys(each.place for each in entries)) if all(each.place for each in entries) else ()
     source = entries[0].source if len({each.source for each in entries}) == 1 else None
     told = tuple(change for each in entries for change in each.told)
-    return Entry(*entries[0][:3], sum(each.times for each in entries), spans(places), source, places, told=told)
+    return DiffEntry(*entries[0][:3], sum(each.times for each in entries), spans(places), source, places, told=told)
 
 
 def signature(node: Node, operands: Sequence[str]) -> str:
@@ -57,7 +57,7 @@ def signature(node: Node, operands: Sequence[str]) -> str:
     return " ".join(filter(None, [f"({listed})", telling_attribute(node), result and f"→ {result}"]))
 
 
-def described(differences: Sequence[Difference]) -> str:
+def described(differences: Sequence[FieldChange]) -> str:
     every = list(dict.fromkeys(map(describe, differences)))
     shown = every[:_MOST_DIFFERENCES]
     if left_out := len(every) - len(shown):

@@ -1,4 +1,4 @@
-"""Say where events lie: by the paths of modules, else by named scopes, else by functions."""
+"""Say where edits lie: by the paths of modules, else by named scopes, else by functions."""
 
 import itertools
 import math
@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from graphtool.compare.changes import REWIRED
-from graphtool.compare.flat.outline import Outline, Stage, Step
-from graphtool.compare.flat.units import Unit, unnumbered
-from graphtool.compare.report.events import Event, shared_unit
+from graphtool.compare.pairing.modules import Unit, unnumbered
+from graphtool.compare.pairing.sides import Provenance, Side, Vertex
+from graphtool.compare.report.edits import Edit, shared_unit
 from graphtool.ir import Frame
 
 MOST_SERIES, _MOST_LISTED = 2, 3
@@ -17,27 +17,27 @@ _SHORT_NAME = 16
 _NUMBER = re.compile(r"\d+")
 
 
-def places_of(event: Event) -> list[str]:
-    if event.calls and all(each.path and not each.is_function for each in event.calls):
-        return [each.path for each in event.calls]
-    steps = event.steps
-    if not steps:
+def places_of(edit: Edit) -> list[str]:
+    if edit.calls and all(each.path and not each.is_function for each in edit.calls):
+        return [each.path for each in edit.calls]
+    vertices = edit.vertices
+    if not vertices:
         return []
-    unit = event.scopes[0] if event.kind == REWIRED else shared_unit(steps)
-    is_subject = unit.layer.kind in event.subject.split() and unit in (*event.calls, *event.scopes)
+    unit = edit.scopes[0] if edit.kind == REWIRED else shared_unit(vertices)
+    is_subject = unit.layer.kind in edit.subject.split() and unit in (*edit.calls, *edit.scopes)
     place = _call_text(unit.parent) if is_subject and unit.parent and not _home(unit) else _call_text(unit)
-    scopes = {each.scope for each in steps}
+    scopes = {each.scope for each in vertices}
     if len(scopes) == 1 and all(each.is_function for each in unit.upwards()):
         # In HLO the names of jitted functions are among the scopes.
-        program = steps[0].op.instance.invocation.program.module.name.removeprefix("jit_")
-        told = (program, steps[0].routine, event.subject)
+        program = vertices[0].op.instance.invocation.program.module.name.removeprefix("jit_")
+        told = (program, vertices[0].routine, edit.subject)
         place = "/".join(name for name in scopes.pop() if name.lstrip("_") not in told) or place
-    stages = {each.stage for each in steps}
-    routines = {each.routine for each in steps}
+    provenances = {each.provenance for each in vertices}
+    routines = {each.routine for each in vertices}
     parts = [
-        "the gradient" if stages == {Stage.DERIVED} else "",
-        steps[0].routine if len(routines) == 1 and steps[0].routine not in event.subject else "",
-        place or ("the update" if stages == {Stage.UPDATE} else ""),
+        "the gradient" if provenances == {Provenance.DERIVED} else "",
+        vertices[0].routine if len(routines) == 1 and vertices[0].routine not in edit.subject else "",
+        place or ("the update" if provenances == {Provenance.UPDATE} else ""),
     ]
     return [" of ".join(filter(None, parts))] if any(parts) else []
 
@@ -54,21 +54,21 @@ def _call_text(unit: Unit) -> str:
     return f"{kind}[{home}]" if home[0].isdecimal() else f"{kind} of {home}"
 
 
-def line_of(events: Sequence[Event]) -> Frame | None:
+def line_of(edits: Sequence[Edit]) -> Frame | None:
     """Only one that all of them have. That of a whole call is where it is called, and no other op has its caller's."""
-    lines = {_line(event) for event in events}
+    lines = {_line(edit) for edit in edits}
     return lines.pop() if len(lines) == 1 else None
 
 
-def _line(event: Event) -> Frame | None:
-    stacks = {_lines_of(step) for step in event.steps if step.op.origin.stack or step.routine} - {()}
-    depth = None if event.calls else 1
+def _line(edit: Edit) -> Frame | None:
+    stacks = {_lines_of(vertex) for vertex in edit.vertices if vertex.op.origin.stack or vertex.routine} - {()}
+    depth = None if edit.calls else 1
     shared = [line for line in min(stacks, default=())[:depth] if all(line in stack[:depth] for stack in stacks)]
     return shared[0] if shared else None
 
 
-def _lines_of(step: Step) -> tuple[Frame, ...]:
-    return tuple(Frame(each.file, each.line) for each in step.op.instance.site.source)
+def _lines_of(vertex: Vertex) -> tuple[Frame, ...]:
+    return tuple(Frame(each.file, each.line) for each in vertex.op.instance.site.source)
 
 
 def spans(names: Iterable[str]) -> str:
@@ -111,10 +111,12 @@ def _is_unbroken(names: Sequence[str]) -> bool:
     return has_no_gap and len(names) == math.prod(map(len, columns))
 
 
-def shortest_paths(side: Outline, steps: Sequence[Step]) -> list[str]:
+def shortest_paths(side: Side, vertices: Sequence[Vertex]) -> list[str]:
     """The shortest paths that hold these inputs and no others."""
-    total, chosen = (Counter(path for each in group for path in _starts(each.name)) for group in (side.inputs, steps))
-    return [next((path for path in _starts(each.name) if total[path] == chosen[path]), each.name) for each in steps]
+    total, chosen = (
+        Counter(path for each in group for path in _starts(each.name)) for group in (side.inputs, vertices)
+    )
+    return [next((path for path in _starts(each.name) if total[path] == chosen[path]), each.name) for each in vertices]
 
 
 def _starts(name: str) -> list[str]:

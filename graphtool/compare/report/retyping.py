@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from graphtool.compare.changes import CHANGED, Difference
+from graphtool.compare.changes import CHANGED, FieldChange
 from graphtool.compare.differences import describe
-from graphtool.compare.flat.outline import Outline, Stage, Step
-from graphtool.compare.flat.units import unnumbered
-from graphtool.compare.report.deltas import Delta
-from graphtool.compare.report.events import Event, first_of
+from graphtool.compare.pairing.deltas import Delta
+from graphtool.compare.pairing.modules import unnumbered
+from graphtool.compare.pairing.sides import Provenance, Side, Vertex
+from graphtool.compare.report.edits import Edit, first_of
 from graphtool.compare.report.places import MOST_SERIES, shortest_paths, spans
 from graphtool.errors import count, shorten
 from graphtool.ir.dialects.attributes import SHAPE_ATTRIBUTES
@@ -31,7 +31,7 @@ _STEPS_TO_A_SIZE = 3
 _ROUNDING = 0.01
 
 
-def swaps_in(differences: Iterable[Difference]) -> list[Swap]:
+def swaps_in(differences: Iterable[FieldChange]) -> list[Swap]:
     """`f32[4,8]` against `f16[4,9]` has two."""
     swaps: list[Swap] = []
     for what, old, new in differences:
@@ -52,81 +52,81 @@ def swaps_text(swaps: Sequence[Swap]) -> str:
 
 
 class Retyping:
-    def __init__(self, new: Outline, deltas: Mapping[Step, Delta]) -> None:
+    def __init__(self, new: Side, deltas: Mapping[Vertex, Delta]) -> None:
         self._new, self._deltas = new, deltas
-        self.steps = {step: None for step, delta in deltas.items() if delta.types}
-        self.swaps = self._swaps_of(self.steps)
-        self._inputs = [step for step in new.inputs if step in self.steps]
+        self.vertices = {vertex: None for vertex, delta in deltas.items() if delta.types}
+        self.swaps = self._swaps_of(self.vertices)
+        self._inputs = [vertex for vertex in new.inputs if vertex in self.vertices]
         self._swaps_of_inputs = self._swaps_of(self._inputs)
-        self.from_inputs = reachable(self._inputs, lambda step: self.steps.keys() & step.neighbours())
-        self._told: dict[Swap, Event] = {}
+        self.from_inputs = reachable(self._inputs, lambda vertex: self.vertices.keys() & vertex.neighbours())
+        self._told: dict[Swap, Edit] = {}
 
-    def _swaps_of(self, steps: Iterable[Step]) -> list[Swap]:
-        return swaps_in(dict.fromkeys(each for step in steps for each in self._deltas[step].types))
+    def _swaps_of(self, vertices: Iterable[Vertex]) -> list[Swap]:
+        return swaps_in(dict.fromkeys(each for vertex in vertices for each in self._deltas[vertex].types))
 
-    def own_settings(self, step: Step) -> list[Difference]:
-        """Without those that follow from new types. For a step where a new type starts, that type."""
-        types, settings, _ = self._deltas[step]
+    def own_settings(self, vertex: Vertex) -> list[FieldChange]:
+        """Without those that follow from new types. For a vertex where a new type starts, that type."""
+        types, settings, _ = self._deltas[vertex]
         # A broadcast or an iota may have the size of an input that it does not read.
-        if types and self._starts_at(step) and not all(follows_from(each, self._swaps_of_inputs) for each in types):
+        if types and self._starts_at(vertex) and not all(follows_from(each, self._swaps_of_inputs) for each in types):
             return [each for each in settings if each.what not in TYPE_ATTRIBUTES] or types
-        if not settings or not self.steps:
+        if not settings or not self.vertices:
             return settings
-        is_near = not self.steps.keys().isdisjoint(reachable([step], Step.neighbours, _STEPS_TO_A_SIZE))
-        is_retyped = not self.steps.keys().isdisjoint([step, *step.sources])
+        is_near = not self.vertices.keys().isdisjoint(reachable([vertex], Vertex.neighbours, _STEPS_TO_A_SIZE))
+        is_retyped = not self.vertices.keys().isdisjoint([vertex, *vertex.sources])
         return [
             each
             for each in settings
             if not (is_retyped and each.what in TYPE_ATTRIBUTES)
-            and not ((is_near or (step.op.region.parent and each.new.isdecimal())) and follows_from(each, self.swaps))
+            and not ((is_near or (vertex.op.region.parent and each.new.isdecimal())) and follows_from(each, self.swaps))
         ]
 
-    def _starts_at(self, step: Step) -> bool:
-        assert step.partner
-        has_new_source = any(not each.partner for side in (step, step.partner) for each in side.sources)
-        return bool(step.op.node) and not has_new_source and self.steps.keys().isdisjoint(step.sources)
+    def _starts_at(self, vertex: Vertex) -> bool:
+        assert vertex.partner
+        has_new_source = any(not each.partner for side in (vertex, vertex.partner) for each in side.sources)
+        return bool(vertex.op.node) and not has_new_source and self.vertices.keys().isdisjoint(vertex.sources)
 
-    def casts_among(self, strays: Sequence[Step]) -> set[Step]:
+    def casts_among(self, strays: Sequence[Vertex]) -> set[Vertex]:
         """Those that came or went beside a value of a new type, once an input has one."""
-        layouts = [step for step in strays if step.op.kind in (Kind.LAYOUT, PORT)] if self._inputs else []
-        found: set[Step] = set()
-        for group in components(layouts, Step.neighbours):
-            around = {each for step in group for each in step.neighbours()}.difference(group)
-            is_beside = any(each in self.steps or each.partner in self.steps for each in around)
+        layouts = [vertex for vertex in strays if vertex.op.kind in (Kind.LAYOUT, PORT)] if self._inputs else []
+        found: set[Vertex] = set()
+        for group in components(layouts, Vertex.neighbours):
+            around = {each for vertex in group for each in vertex.neighbours()}.difference(group)
+            is_beside = any(each in self.vertices or each.partner in self.vertices for each in around)
             if is_beside and all(each.partner for each in around):
                 found.update(group)
         return found
 
-    def input_events(self) -> list[Event]:
-        """Inputs that share a new size are one event, as are those with one new sharding."""
-        links: dict[Step, list[Step]] = {step: [] for step in self._inputs}
-        first: dict[Hashable, Step] = {}
-        for step in self._inputs:
+    def input_edits(self) -> list[Edit]:
+        """Inputs that share a new size are one edit, as are those with one new sharding."""
+        links: dict[Vertex, list[Vertex]] = {vertex: [] for vertex in self._inputs}
+        first: dict[Hashable, Vertex] = {}
+        for vertex in self._inputs:
             # A weight that is split in another way also has another size on each device.
-            for mark in self._details_of([step]) or self._swaps_of([step]):
-                links[step].append(first.setdefault(mark, step))
-                links[first[mark]].append(step)
-        events = []
+            for mark in self._details_of([vertex]) or self._swaps_of([vertex]):
+                links[vertex].append(first.setdefault(mark, vertex))
+                links[first[mark]].append(vertex)
+        edits = []
         for group in components(links, links.__getitem__):
             detail = first_of(map(describe, self._details_of(group)), 2) or swaps_text(self._swaps_of(group))
             size = sum(bytes_of(each.op.type) or 0 for each in group)
-            events.append(Event(CHANGED, self._named(group), detail, followers=group, bytes=size))
-            self._told |= dict.fromkeys(self._swaps_of(group), events[-1])
-        return events
+            edits.append(Edit(CHANGED, self._named(group), detail, followers=group, bytes=size))
+            self._told |= dict.fromkeys(self._swaps_of(group), edits[-1])
+        return edits
 
-    def event_for(self, step: Step) -> Event | None:
+    def edit_for(self, vertex: Vertex) -> Edit | None:
         """That of the inputs whose new sizes it has."""
-        events = [self._told.get(swap) for swap in self._swaps_of([step])]
-        return events[0] if events and all(events) else None
+        edits = [self._told.get(swap) for swap in self._swaps_of([vertex])]
+        return edits[0] if edits and all(edits) else None
 
-    def _details_of(self, steps: Iterable[Step]) -> list[Difference]:
-        return [each for step in steps for each in self._deltas[step].types if each.what != "type"]
+    def _details_of(self, vertices: Iterable[Vertex]) -> list[FieldChange]:
+        return [each for vertex in vertices for each in self._deltas[vertex].types if each.what != "type"]
 
-    def _named(self, group: list[Step]) -> str:
+    def _named(self, group: list[Vertex]) -> str:
         """An optimiser's state goes without saying."""
         new = self._new
-        read = [step for step in group if any(user.stage == Stage.OWN for user in step.users)] or group
-        names = {step.name for step in read if step.op in new.graph.weights.arrays}
+        read = [vertex for vertex in group if any(user.provenance == Provenance.OWN for user in vertex.users)] or group
+        names = {vertex.name for vertex in read if vertex.op in new.graph.weights.arrays}
         owners = {
             unit: None for unit in new.units.root.walk() if not (unit.is_function or names.isdisjoint(unit.weights))
         }
@@ -135,12 +135,12 @@ class Retyping:
         paths = [unit.path for unit in leaves]
         is_short = len(set(map(unnumbered, paths))) <= MOST_SERIES
         parts = [f"the weights of {spans(paths) if is_short else count(len(set(paths)), 'module')}"] if paths else []
-        if others := [step for step in read if step.name not in owned]:
+        if others := [vertex for vertex in read if vertex.name not in owned]:
             parts.append(f"input {spans(shortest_paths(new, others))}")
         return " and ".join(parts)
 
 
-def follows_from(difference: Difference, swaps: Collection[Swap]) -> bool:
+def follows_from(difference: FieldChange, swaps: Collection[Swap]) -> bool:
     """Whether a setting or a constant was worked out from what changed, as a mean's divisor or a padding is."""
     before, after = (_WORD_OR_NUMBER.findall(_BETWEEN_SIZES.sub(" ", each)) for each in difference[1:])
     pairs = zip(before, after, strict=False)

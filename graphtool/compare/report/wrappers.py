@@ -1,4 +1,4 @@
-"""A checkpoint, a `jit` or a loop that was put around steps which were there already, or taken from around them."""
+"""A checkpoint, a `jit` or a loop that was put around vertices which were there already, or taken from around them."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -6,9 +6,9 @@ from functools import cache
 from typing import NamedTuple
 
 from graphtool.compare.changes import ADDED, REMOVED
-from graphtool.compare.flat.outline import Outline, Stage, Step
-from graphtool.compare.flat.pairing import Outlines
-from graphtool.compare.report.events import Event, first_of, shared_unit
+from graphtool.compare.pairing.ops import Pairing
+from graphtool.compare.pairing.sides import Provenance, Side, Vertex
+from graphtool.compare.report.edits import Edit, first_of, shared_unit
 from graphtool.compare.report.moves import name_within
 from graphtool.ir import LayerForm
 from graphtool.ir.dialects.ops import short_name
@@ -26,16 +26,14 @@ class _Wrapper(NamedTuple):
     identity: Hashable
 
 
-def wrapper_events(outlines: Outlines) -> list[Event]:
-    around = _Surroundings(outlines.is_compiled)
-    events = [
-        event
-        for kind, side in ((REMOVED, outlines.old), (ADDED, outlines.new))
-        for event in _events(kind, side, around)
+def wrapper_edits(pairing: Pairing) -> list[Edit]:
+    around = _Surroundings(pairing.is_compiled)
+    edits = [
+        edit for kind, side in ((REMOVED, pairing.old), (ADDED, pairing.new)) for edit in _edits(kind, side, around)
     ]
-    checkpointed = {step for event in events if event.subject.startswith(CHECKPOINT) for step in event.steps}
-    checkpointed |= {step.partner for step in checkpointed if step.partner}
-    return [each for each in events if each.subject.startswith(CHECKPOINT) or not checkpointed.issuperset(each.steps)]
+    checkpointed = {vertex for edit in edits if edit.subject.startswith(CHECKPOINT) for vertex in edit.vertices}
+    checkpointed |= {vertex.partner for vertex in checkpointed if vertex.partner}
+    return [each for each in edits if each.subject.startswith(CHECKPOINT) or not checkpointed.issuperset(each.vertices)]
 
 
 class _Surroundings:
@@ -68,38 +66,40 @@ class _Surroundings:
         return self.of(caller) + own
 
 
-def _events(kind: str, side: Outline, around: _Surroundings) -> Iterator[Event]:
-    held: dict[_Wrapper, list[Step]] = {}
+def _edits(kind: str, side: Side, around: _Surroundings) -> Iterator[Edit]:
+    held: dict[_Wrapper, list[Vertex]] = {}
     unchanged: set[_Wrapper] = set()
-    sizes = Counter(step.unit for step in _kept(side))
-    for step in _kept(side):
-        assert step.partner
-        own, others = around.of(step.op.instance), around.of(step.partner.op.instance)
+    sizes = Counter(vertex.unit for vertex in _kept(side))
+    for vertex in _kept(side):
+        assert vertex.partner
+        own, others = around.of(vertex.op.instance), around.of(vertex.partner.op.instance)
         kinds, other_kinds = [each.kind for each in own], [each.kind for each in others]
         for wrapper in own:
-            held.setdefault(wrapper, []).append(step)
+            held.setdefault(wrapper, []).append(vertex)
             if kinds.count(wrapper.kind) <= other_kinds.count(wrapper.kind):
                 unchanged.add(wrapper)
-    told: set[tuple[str, Step]] = set()
-    for wrapper, steps in held.items():
-        if wrapper not in unchanged and (wrapper.kind, steps[0]) not in told:
-            told.update((wrapper.kind, step) for step in steps)
-            scope = shared_unit(steps)
-            is_whole = len(steps) == sum(sizes[each] for each in scope.walk())
+    told: set[tuple[str, Vertex]] = set()
+    for wrapper, vertices in held.items():
+        if wrapper not in unchanged and (wrapper.kind, vertices[0]) not in told:
+            told.update((wrapper.kind, vertex) for vertex in vertices)
+            scope = shared_unit(vertices)
+            is_whole = len(vertices) == sum(sizes[each] for each in scope.walk())
             what = (
-                scope.layer.kind or "everything" if is_whole else first_of(name_within(scope, each) for each in steps)
+                scope.layer.kind or "everything"
+                if is_whole
+                else first_of(name_within(scope, each) for each in vertices)
             )
             calls = [scope] if is_whole and scope.parent else []
-            yield Event(kind, f"{wrapper.kind} around {what}", steps=steps, calls=calls, scopes=[scope])
+            yield Edit(kind, f"{wrapper.kind} around {what}", vertices=vertices, calls=calls, scopes=[scope])
 
 
-def _kept(side: Outline) -> list[Step]:
-    """A step that no data flows through may be moved out of its wrapper."""
+def _kept(side: Side) -> list[Vertex]:
+    """A vertex that no data flows through may be moved out of its wrapper."""
     from_data = side.graph.weights.from_data
     kept = [
         each
-        for each in side.steps
-        if each.partner and each.op.node and each.stage == each.partner.stage != Stage.DERIVED
+        for each in side.vertices
+        if each.partner and each.op.node and each.provenance == each.partner.provenance != Provenance.DERIVED
     ]
     # And one that XLA made has no record of a checkpoint.
     kept = [

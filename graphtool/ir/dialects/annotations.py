@@ -1,4 +1,4 @@
-"""The attributes that graphtool adds to a dialect's own, since format version 2. docs/formats.md defines them."""
+"""The attributes that graphtool adds to a dialect's own. docs/formats.md defines them."""
 
 EXACT = ".exact"
 """After a key whose own text is readable but leaves something out."""
@@ -6,9 +6,9 @@ CONTEXT = "context."
 """Before the name of a JAX setting that an equation was traced under."""
 
 RULE = "custom_rule"
-"""Since version 3: a digest of the user's rule for an op's derivative, or for its `vmap`."""
+"""A digest of the user's rule for an op's derivative, or for its `vmap`."""
 CALLBACK_CODE = "callback_code"
-"""Since version 3: a digest of all the user's code that a callback can reach. After lowering it is the module's."""
+"""A digest of all the user's code that a callback can reach. After lowering it is the module's."""
 
 # Of a module.
 RESULT_TREE = "result_tree"
@@ -17,8 +17,6 @@ RESULT_NAMES = "result_names"
 """A JSON list, where the entry's outputs have no names."""
 UNUSED_INPUTS = "unused_inputs"
 """A JSON object, from each input that lowering dropped to its position among all."""
-INNER_DONATION = "inner_donation"
-"""Present where all that the module donates was asked for by a `jit` inside the target."""
 FROM_PROTO = "from_proto"
 """Present where the module was read from an HLO proto, which does not hold the options that it is compiled with."""
 COMPACT = "compact_elements"
@@ -26,10 +24,17 @@ COMPACT = "compact_elements"
 TRACED_CALLS = "traced_calls"
 """The table of modules as it was traced, in a program that has since been lowered."""
 STATIC_INTEGERS = "static_integers"
-"""Since version 3: the whole numbers among the static fields of the result's dataclasses."""
+"""The whole numbers among the static fields of the result's dataclasses."""
 DONATED_INPUTS = "donated_inputs"
-"""Since version 3: their positions, in a jaxpr from which `--simplify` took the `jit` that donates them."""
-SINCE_VERSION_3 = frozenset({RULE, CALLBACK_CODE, STATIC_INTEGERS, DONATED_INPUTS})
+"""Their positions, in a jaxpr from which `--simplify` took the `jit` that donates them."""
+
+# What `Module.unrecorded` may hold besides the keys of attributes.
+LAYERS = "<layers>"
+"""The module and the routine that made each op."""
+INPUT_TREE = "<input tree>"
+"""How the inputs are nested."""
+CONCEALMENT = "<concealment>"
+"""Which attributes hold an object of the user's, whose text must not be shown."""
 
 # The dialects' own.
 RULE_PARAMETERS = ("jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "transpose_thunk", "rule")

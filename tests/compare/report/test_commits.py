@@ -6,11 +6,11 @@ import json
 import pytest
 
 from graphtool.analyses.stats import Stats
-from graphtool.commands.diffing import render_story
+from graphtool.commands.diffing import render_diff
 from graphtool.commands.options.settings import RenderOptions
-from graphtool.compare.modules import compare
 from graphtool.compare.report.revision import revision_of
-from graphtool.compare.report.telling import Story
+from graphtool.compare.report.summary import DiffReport
+from graphtool.compare.verdict import compare
 from graphtool.exporters.op_names import read_op_name
 from graphtool.renderers.reports.comparison import report_json, report_text
 from graphtool.renderers.text import render_text
@@ -37,9 +37,9 @@ def snapshot(model, stage):
 
 
 @functools.cache
-def story_of(name, stage="jaxpr"):
+def report_of(name, stage="jaxpr"):
     commit = COMMITS[name]
-    return Story(compare(snapshot(commit.model, stage), traced_model(commit.model, commit.edits, stage)))
+    return DiffReport(compare(snapshot(commit.model, stage), traced_model(commit.model, commit.edits, stage)))
 
 
 @pytest.mark.parametrize(
@@ -47,14 +47,14 @@ def story_of(name, stage="jaxpr"):
     [pytest.param(*case, marks=() if case[0] in QUICK and case[1] == "jaxpr" else pytest.mark.slow) for case in CASES],
 )
 def test_the_report_says_what_was_done(name, stage):
-    COMMITS[name].check(entries(story_of(name, stage).comparison))
+    COMMITS[name].check(entries(report_of(name, stage).comparison))
 
 
 def test_a_new_layer_counts_all_that_follows_from_it():
-    story = story_of("linen deeper")
-    report = json.loads(report_json(story))
+    explained = report_of("linen deeper")
+    report = json.loads(report_json(explained))
     (entry,) = report["entries"]
-    old, new = Stats(story.comparison.old), Stats(story.comparison.new)
+    old, new = Stats(explained.comparison.old), Stats(explained.comparison.new)
     arrays, weights = 2 * 6, 2 * (2 * (3 * 3 * 12 * 12 + 12) + 2 * 12)
     assert entry["places"] == ["Residual_3", "Residual_4"]
     assert entry["weights"] == weights == report["cost"]["new"]["weights"] - report["cost"]["old"]["weights"]
@@ -65,47 +65,47 @@ def test_a_new_layer_counts_all_that_follows_from_it():
 
 
 def test_all_lists_the_ops():
-    story = story_of("nnx activation")
-    listed = [line for line in report_text(story, in_full=True).splitlines() if line[:2] in ("+ ", "- ")]
-    assert len(listed) == len(story.comparison.changes) > 50
+    explained = report_of("nnx activation")
+    listed = [line for line in report_text(explained, in_full=True).splitlines() if line[:2] in ("+ ", "- ")]
+    assert len(listed) == len(explained.comparison.changes) > 50
 
 
 def test_a_removed_op_never_has_its_callers_line():
-    removed = json.loads(report_json(story_of("nnx activation")))["removed"]
+    removed = json.loads(report_json(report_of("nnx activation")))["removed"]
     assert removed
     assert not [each for each in removed if each["source"]]
 
 
-def marked_boxes(story):
-    view = figure(story.comparison.new, revision=revision_of(story))
+def marked_boxes(explained):
+    view = figure(explained.comparison.new, revision=revision_of(explained))
     return [(box.mark, text_of(box)) for box in view.boxes() if box.mark], len(view.parts)
 
 
 def test_the_figure_opens_what_changed_and_nothing_else():
-    (stack, step), panels = marked_boxes(story_of("nnx activation"))
+    (stack, step), panels = marked_boxes(report_of("nnx activation"))
     assert panels == 2
     assert stack[0] == step[0] == "changed"
     assert stack[1].startswith("layers.0…2")
     assert step[1] == "SiLU | ~ gelu → silu"
-    assert "holds a change" in render_story(story_of("nnx activation"), ["svg"], RenderOptions())["svg"].decode()
+    assert "holds a change" in render_diff(report_of("nnx activation"), ["svg"], RenderOptions())["svg"].decode()
 
 
 def test_new_layers_stay_apart_from_the_old_ones():
-    marked, _ = marked_boxes(story_of("linen deeper"))
+    marked, _ = marked_boxes(report_of("linen deeper"))
     assert {mark for mark, _ in marked} == {"added"}
     assert "Residual_3…4" in marked[0][1]
 
 
 @pytest.mark.slow
 def test_what_was_removed_is_drawn_where_it_was():
-    assert marked_boxes(story_of("equinox shallower")) == ([("removed", "− Gated")], 1)
+    assert marked_boxes(report_of("equinox shallower")) == ([("removed", "− Gated")], 1)
 
 
 @pytest.mark.slow
 def test_products_are_followed_into_fusions():
-    story = Story(compare(snapshot("equinox", "hlo"), traced_model("equinox", stage="optimized")))
-    dots = [Stats(side).ops["dot"] for side in (story.comparison.old, story.comparison.new)]
-    removed = [each for each in story.comparison.changes if each.kind == "removed" and each.op == "dot"]
+    explained = DiffReport(compare(snapshot("equinox", "hlo"), traced_model("equinox", stage="optimized")))
+    dots = [Stats(side).ops["dot"] for side in (explained.comparison.old, explained.comparison.new)]
+    removed = [each for each in explained.comparison.changes if each.kind == "removed" and each.op == "dot"]
     assert len(removed) == dots[0] - dots[1] < dots[0]
 
 

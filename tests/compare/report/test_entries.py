@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from graphtool.compare.modules import compare
 from graphtool.compare.report.places import spans
-from graphtool.compare.report.telling import Story
+from graphtool.compare.report.summary import DiffReport
+from graphtool.compare.verdict import compare
 from graphtool.exporters.normalize.routines import routine_in
 from graphtool.ir import Frame
 from graphtool.renderers.reports.comparison import report_markdown, report_text
@@ -86,7 +86,7 @@ def test_the_costliest_entry_survives_shortening():
 
     comparison = compare(program(0), program(100))
     assert entries(comparison)[0].startswith("+ dot_general")
-    assert "15 smaller changes not shown" in report_text(Story(comparison))
+    assert "15 smaller changes not shown" in report_text(DiffReport(comparison))
 
 
 @pytest.mark.parametrize("stage", STAGES[:3])
@@ -130,7 +130,7 @@ def test_collectives_are_in_the_heading_and_have_entries():
         return traced(jax.jit(lambda w, x: jnp.tanh(x @ w), out_shardings=whole), placed, f32(8, 16), stage="optimized")
 
     comparison = compare(program(jax.P()), program(jax.P("x")))
-    assert report_text(Story(comparison)).splitlines()[2].startswith("collectives: 1 (+1); their bytes: 512 B")
+    assert report_text(DiffReport(comparison)).splitlines()[2].startswith("collectives: 1 (+1); their bytes: 512 B")
     said = "\n".join(entries(comparison))
     assert "+ all-reduce" in said
     assert "~ input w" in said
@@ -138,10 +138,10 @@ def test_collectives_are_in_the_heading_and_have_entries():
 
 def test_another_jax_is_said_first():
     old, new = traced(jnp.sin, f32(3))._replace(producer="jax 0.4.1"), traced(jnp.cos, f32(3))
-    story = Story(compare(old, new))
-    assert report_text(story).startswith("The old graph was made by jax 0.4.1")
-    assert report_markdown(story).startswith("> The old graph was made by jax 0.4.1")
-    assert report_text(story).count("0.4.1") == 1
+    explained = DiffReport(compare(old, new))
+    assert report_text(explained).startswith("The old graph was made by jax 0.4.1")
+    assert report_markdown(explained).startswith("> The old graph was made by jax 0.4.1")
+    assert report_text(explained).count("0.4.1") == 1
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jaxlib._hlo import hlo_module_from_text
 
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.files.native_readers import compiled
 from graphtool.exporters.hlo.parser import parse_hlo

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import private
 from graphtool.exporters.stablehlo.convert import convert_stablehlo

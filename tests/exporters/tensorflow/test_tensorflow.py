@@ -13,7 +13,7 @@ import pytest
 
 import graphtool
 from graphtool.analyses.stats import Stats
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.python import frameworks
 from graphtool.ir import lookup

@@ -9,7 +9,7 @@ import pytest
 
 import graphtool
 from graphtool.analyses.stats import Stats
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.ir import CARRY, PLAIN, SLICE, Literal
 from graphtool.program.program import Program

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from graphtool.compare.modules import compare
+from graphtool.compare.verdict import compare
 from tests.helpers.committing import entries, names_in
 from tests.helpers.frameworks import traced_torch
 from tests.programs.commits.edits import COMMITS

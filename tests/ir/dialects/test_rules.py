@@ -13,6 +13,7 @@ from jax.experimental.scheduling_groups import xla_metadata_call
 
 from graphtool.analyses.stats import Stats
 from graphtool.compare.recorded import as_both_recorded
+from graphtool.exporters.files.migration import migrated
 from graphtool.ir import lookup
 from graphtool.ir.dialects.attributes import DECLARED_COST
 from graphtool.renderers.reports.stats import stats_text
@@ -74,7 +75,7 @@ def test_a_kernel_that_declares_nothing_is_unknown_and_says_why():
 
 def test_version_1_did_not_record_an_estimate():
     for module in for_a_tpu(kernel_call(pl.CostEstimate(flops=1, transcendentals=2, bytes_accessed=3)), X):
-        reduced, _ = as_both_recorded(module, module._replace(version=1))
+        reduced, _ = as_both_recorded(module, migrated(module._replace(version=1)))
         has_it = [any(lookup(node.attributes, DECLARED_COST) for node in nodes(each)) for each in (module, reduced)]
         assert has_it == [True, False]
 

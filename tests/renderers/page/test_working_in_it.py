@@ -11,10 +11,10 @@ from jax import lax
 from playwright.sync_api import expect
 
 from graphtool.analyses.stats import Stats
-from graphtool.commands.diffing import render_story
+from graphtool.commands.diffing import render_diff
 from graphtool.commands.options.settings import RenderOptions
-from graphtool.compare.modules import compare
-from graphtool.compare.report.telling import Story
+from graphtool.compare.report.summary import DiffReport
+from graphtool.compare.verdict import compare
 from graphtool.program.program import Program
 from graphtool.program.search import Search
 from graphtool.renderers.page.page import to_page
@@ -252,12 +252,12 @@ def test_the_help_has_every_key(show):
 def test_a_diff_steps_by_its_entries(show):
     old = network(lambda number, x: jnp.abs(x) if number == 1 else x)
     new = network(lambda number, x: jnp.sin(x) if number in (3, 8) else x * x if number == 5 else x)
-    story = Story(compare(old, new))
-    page = show(render_story(story, ["html"], RenderOptions())["html"].decode())
-    assert page.inner_text("#step") == f"Changes: {len(story.entries)}" == "Changes: 3"
+    explained = DiffReport(compare(old, new))
+    page = show(render_diff(explained, ["html"], RenderOptions())["html"].decode())
+    assert page.inner_text("#step") == f"Changes: {len(explained.entries)}" == "Changes: 3"
     assert all(words in page.inner_text("#legend") for words in ("+ added", "− removed"))
     reached = set()
-    for _ in story.entries:
+    for _ in explained.entries:
         page.keyboard.press("n")
         reached.add(
             (
@@ -273,8 +273,8 @@ def test_a_diff_steps_by_its_entries(show):
 @pytest.mark.parametrize("is_reversed", [False, True])
 def test_a_layer_that_gains_or_loses_one_op_is_only_changed(show, is_reversed):
     sides = [network(lambda number, x: jnp.abs(x) if number == 1 else x), network(unedited)]
-    story = Story(compare(*(sides[::-1] if is_reversed else sides)))
-    page = show(render_story(story, ["html"], RenderOptions())["html"].decode())
+    explained = DiffReport(compare(*(sides[::-1] if is_reversed else sides)))
+    page = show(render_diff(explained, ["html"], RenderOptions())["html"].decode())
     page.keyboard.press("r")
     groups = page.locator(".node", has_text="layer_").locator("rect")
     outlines = set(groups.evaluate_all("boxes => boxes.map(box => box.getAttribute('stroke'))"))
@@ -283,8 +283,8 @@ def test_a_layer_that_gains_or_loses_one_op_is_only_changed(show, is_reversed):
 
 
 def test_a_removed_layer_has_a_place_to_go_to(show):
-    story = Story(compare(network(unedited, layers=4), network(unedited, layers=3)))
-    page = show(render_story(story, ["html"], RenderOptions())["html"].decode())
+    explained = DiffReport(compare(network(unedited, layers=4), network(unedited, layers=3)))
+    page = show(render_diff(explained, ["html"], RenderOptions())["html"].decode())
     page.keyboard.press("n")
     assert is_in_view(page, SELECTED)
 

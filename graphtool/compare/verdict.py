@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Collection
 
 from graphtool.compare.aspects import Aspects
-from graphtool.compare.canonical import Canonical, Numbering
-from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, Comparison, Difference
+from graphtool.compare.canonical import Canonical, ValueNumbering
+from graphtool.compare.changes import ADDED, CHANGED, REMOVED, Change, FieldChange
+from graphtool.compare.diff import Diff
 from graphtool.compare.differences import attribute_differences, readable
-from graphtool.compare.flat.pairing import paired_outlines
 from graphtool.compare.interfaces import interface_changes
 from graphtool.compare.leads import Leads
 from graphtool.compare.pair import Explainer, ops_in
+from graphtool.compare.pairing.ops import pair_programs
 from graphtool.compare.recorded import as_both_recorded, has_elided_constant
 from graphtool.errors import GraphtoolError
 from graphtool.ir import Module
@@ -21,21 +22,21 @@ from graphtool.support.nesting import room_to_nest
 
 
 @room_to_nest()
-def compare(old: Module, new: Module, ignore: Collection[str] = ()) -> Comparison:
+def compare(old: Module, new: Module, ignore: Collection[str] = ()) -> Diff:
     if old.dialect != new.dialect:
         lowered = max(old.dialect, new.dialect, key=lambda dialect: dialect != "jaxpr")
         hint = f"Take both to one stage. --stage applies to a Python target: try --stage {lowered}."
         raise GraphtoolError(f"cannot compare {old.dialect} with {new.dialect}: their ops are different", hint)
-    comparison = Comparison(*as_both_recorded(old, new), unreduced=new)
+    comparison = Diff(*as_both_recorded(old, new), unreduced=new)
     old, new = comparison.old, comparison.new
     with no_collection():
-        numbering = Numbering(Aspects(ignore))
+        numbering = ValueNumbering(Aspects(ignore))
         sides = Canonical(old, numbering), Canonical(new, numbering)
         is_same_graph = sides[0].form(old.entry).number == sides[1].form(new.entry).number
         of_interface = interface_changes(old, new, is_same_graph)
         if of_interface or sides[0].whole() != sides[1].whole():
-            comparison.outlines = paired_outlines(*sides)
-            _explain(Explainer(comparison, *sides, Leads(comparison.outlines)), of_interface, is_same_graph)
+            comparison.pairing = pair_programs(*sides)
+            _explain(Explainer(comparison, *sides, Leads(comparison.pairing)), of_interface, is_same_graph)
             comparison.notes += filter(None, [comparison.other_producer])
         if "constants" not in ignore and any(map(has_elided_constant, (old, new))):
             comparison.notes.append("A dump leaves large constants out, so a change in one cannot be seen.")
@@ -75,7 +76,7 @@ def _explain(explainer: Explainer, of_interface: list[Change], is_same_graph: bo
                     )
                 ] = 1
     # The verdict does not rest on the matching, so a difference that it cannot place is still reported.
-    unplaced = Difference("wiring", "as it was", "different in a way that no single op shows")
+    unplaced = FieldChange("wiring", "as it was", "different in a way that no single op shows")
     for change, times in (
         found or {Change(CHANGED, "module", new.name, new.entry, differences=(unplaced,)): 1}
     ).items():

@@ -3,33 +3,33 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from graphtool.compare.flat.outline import Step
-from graphtool.compare.flat.units import Unit
+from graphtool.compare.pairing.modules import Unit
+from graphtool.compare.pairing.sides import Vertex
 
 MOST_NAMES = 3
 
 
 @dataclass(eq=False)
-class Event:
+class Edit:
     kind: str
     subject: str
     detail: str = ""
-    steps: list[Step] = field(default_factory=list)
+    vertices: list[Vertex] = field(default_factory=list)
     """Those that the subject names. They say where it lies."""
     calls: list[Unit] = field(default_factory=list)
     """If the subject is whole calls, these."""
     scopes: list[Unit] = field(default_factory=list)
     """Whatever changes in the derivative of these calls follows from it."""
     signature: str = ""
-    """A lone op's operands and type, which are shown if all events of an entry share them."""
+    """A lone op's operands and type, which are shown if all edits of an entry share them."""
     times: int = 1
     weights: int = 0
     """How many it brings, or takes if negative."""
     lengths: tuple[int, int] | None = None
     """Of the list of layers that it adds to or takes from."""
-    followers: list[Step] = field(default_factory=list)
+    followers: list[Vertex] = field(default_factory=list)
     bytes: int = 0
-    """What it is ranked by, beside the cost of its steps."""
+    """What it is ranked by, beside the cost of its vertices."""
 
 
 def first_of(names: Iterable[str], most: int = MOST_NAMES) -> str:
@@ -37,7 +37,7 @@ def first_of(names: Iterable[str], most: int = MOST_NAMES) -> str:
     return ", ".join([*distinct[:most], "…"] if len(distinct) > most else distinct)
 
 
-def shared_unit(steps: Sequence[Step]) -> Unit:
+def shared_unit(vertices: Sequence[Vertex]) -> Unit:
     """The deepest call that holds them all."""
-    units = {step.unit for step in steps}
-    return next(unit for unit in steps[0].unit.upwards() if all(unit in each.upwards() for each in units))
+    units = {vertex.unit for vertex in vertices}
+    return next(unit for unit in vertices[0].unit.upwards() if all(unit in each.upwards() for each in units))

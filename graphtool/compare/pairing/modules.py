@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphtool.compare.matching import by_key
+from graphtool.compare.pairing.matching import by_key
 from graphtool.ir import Layer, LayerForm
 from graphtool.program.flow import Op
 from graphtool.program.graph import InlinedGraph

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-from graphtool.compare.flat.outline import Outline, Step
-from graphtool.compare.matching import by_key
+from graphtool.compare.pairing.matching import by_key
+from graphtool.compare.pairing.sides import Side, Vertex
 from graphtool.ir import Literal
 from graphtool.program.input_roles import steps_of
 from graphtool.support.sequences import shared_length
@@ -11,7 +11,7 @@ from graphtool.support.sequences import shared_length
 Path = tuple[str, ...]
 
 
-def pair_inputs(old: Outline, new: Outline) -> None:
+def pair_inputs(old: Side, new: Side) -> None:
     renames = _renamed_weights(old, new)
     # A weight of a call that has gone may have the name that another one has now.
     paths = {each: _translated(_path_of(each), renames) for each in old.inputs}
@@ -20,16 +20,16 @@ def pair_inputs(old: Outline, new: Outline) -> None:
     for ones in (moved, old.inputs):
         _pair_unique(ones, new.inputs, paths.__getitem__)
     for blurred in (_without_indices_before_the_name, _last_names):
-        _pair_unique(old.inputs, new.inputs, {step: blurred(path) for step, path in paths.items()}.__getitem__)
+        _pair_unique(old.inputs, new.inputs, {vertex: blurred(path) for vertex, path in paths.items()}.__getitem__)
     if len(old.inputs) == len(new.inputs):
         _pair_in_order(old.inputs, new.inputs)
 
 
-def are_in_place(old: Sequence[Step], new: Sequence[Step]) -> bool:
+def are_in_place(old: Sequence[Vertex], new: Sequence[Vertex]) -> bool:
     return [each.partner for each in old] == list(new)
 
 
-def pair_outputs_by_name(old: Outline, new: Outline) -> None:
+def pair_outputs_by_name(old: Side, new: Side) -> None:
     """Once the inputs have moved, names and positions of outputs are no surer than what the outputs hold."""
     if are_in_place(old.inputs, new.inputs) and len(old.outputs) == len(new.outputs):
         _pair_unique(old.outputs, new.outputs, _name)
@@ -37,7 +37,7 @@ def pair_outputs_by_name(old: Outline, new: Outline) -> None:
             _pair_in_order(old.outputs, new.outputs)
 
 
-def pair_outputs_by_source(old: Outline, new: Outline) -> None:
+def pair_outputs_by_source(old: Side, new: Side) -> None:
     _pair_unique(old.outputs, new.outputs, lambda each: (_source(each), each.name))
     if are_in_place(old.inputs, new.inputs):
         _pair_unique(old.outputs, new.outputs, _key_name)
@@ -46,26 +46,26 @@ def pair_outputs_by_source(old: Outline, new: Outline) -> None:
     _pair_unique(old.outputs, new.outputs, _name)
 
 
-def _source(output: Step) -> Hashable:
+def _source(output: Vertex) -> Hashable:
     if not output.reads or isinstance(read := output.reads[0], Literal):
         return tuple(output.reads)
     return read[0] if output.is_new else read[0].partner, read[1]
 
 
-def _path_of(step: Step) -> Path:
-    return tuple(steps_of(step.name))
+def _path_of(vertex: Vertex) -> Path:
+    return tuple(steps_of(vertex.name))
 
 
-def _name(step: Step) -> str:
-    return step.name
+def _name(vertex: Vertex) -> str:
+    return vertex.name
 
 
-def _key_name(step: Step) -> Hashable:
+def _key_name(vertex: Vertex) -> Hashable:
     """An index is a position, and no name."""
-    return step if step.name.endswith("]") else step.name
+    return vertex if vertex.name.endswith("]") else vertex.name
 
 
-def _renamed_weights(old: Outline, new: Outline) -> dict[Path, Path]:
+def _renamed_weights(old: Side, new: Side) -> dict[Path, Path]:
     """Without the argument, since an optimiser's state ends as the weight's path does."""
     renames: dict[Path, Path] = {}
     for unit in old.units.root.walk():
@@ -94,7 +94,7 @@ def _translated(path: Path, renames: dict[Path, Path]) -> Path:
 
 def _without_indices_before_the_name(path: Path) -> Path:
     """A new link in a chain of optimisers renumbers the states of the others."""
-    first = next((position for position, step in enumerate(path) if step.isdecimal()), len(path))
+    first = next((position for position, key in enumerate(path) if key.isdecimal()), len(path))
     last = next((position for position in range(first, len(path)) if not path[position].isdecimal()), first)
     return (*path[:first], *path[last:])
 
@@ -103,16 +103,16 @@ def _last_names(path: Path) -> Path:
     return (path[0], *path[-3:])
 
 
-def _unpaired(steps: Sequence[Step]) -> list[Step]:
-    return [each for each in steps if not each.partner]
+def _unpaired(vertices: Sequence[Vertex]) -> list[Vertex]:
+    return [each for each in vertices if not each.partner]
 
 
-def _pair_unique(ones: Sequence[Step], others: Sequence[Step], key: Callable[[Step], Hashable]) -> None:
+def _pair_unique(ones: Sequence[Vertex], others: Sequence[Vertex], key: Callable[[Vertex], Hashable]) -> None:
     for before, after in by_key(_unpaired(ones), _unpaired(others), key, key):
         if len(before) == len(after) == 1:
             _pair_in_order(before, after)
 
 
-def _pair_in_order(ones: Sequence[Step], others: Sequence[Step]) -> None:
+def _pair_in_order(ones: Sequence[Vertex], others: Sequence[Vertex]) -> None:
     for one, other in zip(_unpaired(ones), _unpaired(others), strict=False):
         one.partner, other.partner = other, one

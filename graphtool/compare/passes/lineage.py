@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from graphtool.compare.compiler_state import Source, State
+from graphtool.compare.passes.state import Source, State
 from graphtool.exporters.hlo.inventory import Instruction
 from graphtool.ir import Origin, lookup
 
@@ -20,7 +20,7 @@ from graphtool.ir import Origin, lookup
 _REACH = 4
 
 
-class _Slot(NamedTuple):
+class _OperandPair(NamedTuple):
     """What one operand of one op was, and is."""
 
     old: Source
@@ -45,8 +45,8 @@ class Lineage:
         """By the old name."""
         self.fresh = [name for name in new.instructions if name not in old.instructions]
         self.gone = [name for name in old.instructions if name not in new.instructions]
-        self._slots: deque[_Slot] = deque()
-        self._unlike: deque[_Slot] = deque()
+        self._slots: deque[_OperandPair] = deque()
+        self._unlike: deque[_OperandPair] = deque()
         self._walk()
         self._pair_fusions()
 
@@ -99,7 +99,7 @@ class Lineage:
 
     def _add(self, old: Source | None, new: Source | None, user: str) -> None:
         if old and new and old.instruction.name != new.instruction.name:
-            self._slots.append(_Slot(old, new, user))
+            self._slots.append(_OperandPair(old, new, user))
 
     def _look_into(self, old: Source, new: Source) -> None:
         was, now = old.instruction, new.instruction
@@ -128,7 +128,7 @@ class Lineage:
                 for pair in zip(before[start:stop], after[first:last], strict=True):
                     self._add(*pair, user)
             else:
-                self._unlike += [_Slot(old, each, user, is_direct=False) for each in after[first:last]]
+                self._unlike += [_OperandPair(old, each, user, is_direct=False) for each in after[first:last]]
 
     def _pair(self, old: Source, new: Source) -> None:
         self.renamed[new.instruction.name] = old.instruction.name
@@ -136,7 +136,7 @@ class Lineage:
             self.inlined_from[new.instruction.name] = tuple(each.name for each in old.calls)
         self._look_into(old, new)
 
-    def _fill(self, slot: _Slot) -> None:
+    def _fill(self, slot: _OperandPair) -> None:
         was, now = slot.old.instruction, slot.new.instruction
         if self.earlier(now.name) != was.name:
             self.replaced_by.setdefault(was.name, now.name)
@@ -163,7 +163,7 @@ class Lineage:
             return (was.literal, was.attributes) == (now.literal, now.attributes) and was.name not in operands
         return True
 
-    def _explain(self, slot: _Slot) -> None:
+    def _explain(self, slot: _OperandPair) -> None:
         """A new op that is not what stood in its place: one from a little further up, or else one made from those."""
         now = slot.new.instruction
         if self.earlier(now.name) or now.name in self.made_from:
@@ -185,7 +185,7 @@ class Lineage:
         operands = list(filter(None, self.new.operands(slot.new)))
         if slot.is_direct and any(each.instruction.name == slot.old.instruction.name for each in operands):
             self.made_for[now.name] = slot.user
-        self._unlike += [_Slot(parent, each, now.name, is_direct=False) for each in operands]
+        self._unlike += [_OperandPair(parent, each, now.name, is_direct=False) for each in operands]
 
     def _near(self, start: Source) -> Iterator[Source]:
         """Nearest first. An op that is still there may be dead, and what it read be taken up by its replacement."""

@@ -1,4 +1,4 @@
-"""One side of a comparison as a single graph of steps, each with the call and the routine that it belongs to.
+"""One side of a comparison as a single graph of vertices, each with the call and the routine that it belongs to.
 
 Constants are written into their readers, since lowering shares them among unrelated ops.
 """
@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import cache, cached_property
 
 from graphtool.compare.canonical import Canonical
-from graphtool.compare.flat.units import Unit, Units
+from graphtool.compare.pairing.modules import Unit, Units
 from graphtool.ir import Literal, Module
 from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.dialects.ops import common_name, constant_value
@@ -27,7 +27,7 @@ _FEW_OPS = 60
 _REARRANGING = frozenset({"bitcast", "reshape", "transpose", "copy", "broadcast"})
 
 
-class Stage(Enum):
+class Provenance(Enum):
     OWN = auto()
     """What the user's code computes."""
     DERIVED = auto()
@@ -36,28 +36,28 @@ class Stage(Enum):
 
 
 @dataclass(eq=False, slots=True)
-class Step:
+class Vertex:
     """An op in one call, an input, an output or a port of a loop."""
 
     op: Op
     index: int
     name: str
     label: int
-    """Of all that it is, but for the steps that it reads."""
-    reads: list[tuple[Step, Result] | Literal]
+    """Of all that it is, but for the vertices that it reads."""
+    reads: list[tuple[Vertex, Result] | Literal]
     unit: Unit
     routine: str
-    stage: Stage
+    provenance: Provenance
     is_new: bool
     """Whether it is of the new side."""
-    users: list[Step] = field(default_factory=list)
-    partner: Step | None = None
+    users: list[Vertex] = field(default_factory=list)
+    partner: Vertex | None = None
 
     @property
-    def sources(self) -> list[Step]:
+    def sources(self) -> list[Vertex]:
         return [each[0] for each in self.reads if not isinstance(each, Literal)]
 
-    def neighbours(self) -> list[Step]:
+    def neighbours(self) -> list[Vertex]:
         return [*self.sources, *self.users]
 
     @property
@@ -75,40 +75,40 @@ def is_compiled(module: Module) -> bool:
     )
 
 
-class Outline:
+class Side:
     def __init__(self, canonical: Canonical, is_new: bool, is_loose: bool) -> None:
-        """A loose one has no step for what a compiler only copies into fusions or rearranges."""
+        """A loose one has no vertex for what a compiler only copies into fusions or rearranges."""
         self.canonical, self.program = canonical, canonical.program
         self.graph = self.program.graph
         self.units = Units(self.graph)
-        self.steps: list[Step] = []
+        self.vertices: list[Vertex] = []
         """The inputs, then the ops, each after what it reads, then the outputs."""
         self.rearranging = Counter[str]()
         self._is_new, self._is_loose = is_new, is_loose
         self._routine_around = cache(self._worked_out_routine)
-        self._values: dict[Op, Step | tuple[Step, Result] | Literal] = {}
-        self._equals: dict[Hashable, Step] = {}
+        self._values: dict[Op, Vertex | tuple[Vertex, Result] | Literal] = {}
+        self._equals: dict[Hashable, Vertex] = {}
         ops = self.graph.ops
         self._read = {source for op in ops for source in op.sources}
         self._primal = _primal(ops)
         for op in ops:
             self._values[op] = self._take(op)
-        self.inputs = [each for each in self.steps if each.op.kind == INPUT]
-        self.outputs = [each for each in self.steps if each.op.kind == OUTPUT]
+        self.inputs = [each for each in self.vertices if each.op.kind == INPUT]
+        self.outputs = [each for each in self.vertices if each.op.kind == OUTPUT]
 
     @cached_property
     def scopes(self) -> set[tuple[str, ...]]:
-        """The named scopes that hold a step, at any depth."""
-        return {scope[:length] for scope in {each.scope for each in self.steps} for length in range(len(scope) + 1)}
+        """The named scopes that hold a vertex, at any depth."""
+        return {scope[:length] for scope in {each.scope for each in self.vertices} for length in range(len(scope) + 1)}
 
-    def _take(self, op: Op) -> Step | tuple[Step, Result] | Literal:
-        reads: list[tuple[Step, Result] | Literal] = []
+    def _take(self, op: Op) -> Vertex | tuple[Vertex, Result] | Literal:
+        reads: list[tuple[Vertex, Result] | Literal] = []
         for _, value, _ in op.uses:
             if isinstance(value, Literal):
                 reads.append(value)
             elif isinstance(value, Wire):
                 made = self._values[value.source]
-                reads.append((made, value.result) if isinstance(made, Step) else made)
+                reads.append((made, value.result) if isinstance(made, Vertex) else made)
         if op.node and op in self._read:
             if op.kind == Kind.CONSTANT and (constant := constant_value(op.node)) is not None:
                 return Literal(op.type, constant)
@@ -119,9 +119,9 @@ class Outline:
                 if self._is_loose and name in _REARRANGING:
                     self.rearranging[name] += 1
                     return reads[0]
-        return self._step(op, reads)
+        return self._vertex(op, reads)
 
-    def _step(self, op: Op, reads: list[tuple[Step, Result] | Literal]) -> Step:
+    def _vertex(self, op: Op, reads: list[tuple[Vertex, Result] | Literal]) -> Vertex:
         canonical = self.canonical
         literals = [canonical.numbering.aspects.literal(each).value for each in reads if isinstance(each, Literal)]
         label = canonical.reading(op.node)[0] if op.node and op.closed else canonical.label(op.instance.node)
@@ -132,18 +132,18 @@ class Outline:
             return twin
         unit = self.units.of(op)
         routine = (self._routine_around(op.instance.invocation) or op.origin.routine) if op.node else ""
-        stage = Stage.UPDATE if op.phase == UPDATE else Stage.OWN
+        provenance = Provenance.UPDATE if op.phase == UPDATE else Provenance.OWN
         if op.phase == BACKWARD or (op.phase != UPDATE and op not in self._primal and op.kind not in (INPUT, OUTPUT)):
-            stage = Stage.DERIVED
-        step = Step(op, len(self.steps), _name(op), label, reads, unit, routine, stage, self._is_new)
-        self.steps.append(step)
+            provenance = Provenance.DERIVED
+        vertex = Vertex(op, len(self.vertices), _name(op), label, reads, unit, routine, provenance, self._is_new)
+        self.vertices.append(vertex)
         if is_copy:
-            self._equals[label, *reads] = step
-        if stage == Stage.OWN and op.node:
-            unit.ops.append((step.name, hash((label, *(use.value.type for use in op.uses)))))
-        for source in step.sources:
-            source.users.append(step)
-        return step
+            self._equals[label, *reads] = vertex
+        if provenance == Provenance.OWN and op.node:
+            unit.ops.append((vertex.name, hash((label, *(use.value.type for use in op.uses)))))
+        for source in vertex.sources:
+            source.users.append(vertex)
+        return vertex
 
     def _worked_out_routine(self, invocation: Invocation) -> str:
         """A function that a library jitted is one routine with all that it calls, unless it is most of the program."""

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED
-from graphtool.compare.compiler_state import Source, State
-from graphtool.compare.lineage import Lineage
+from graphtool.compare.passes.lineage import Lineage
+from graphtool.compare.passes.state import Source, State
 from graphtool.errors import shorten
 from graphtool.exporters.hlo.inventory import Instruction
 from graphtool.exporters.hlo.shapes import read_shape
@@ -21,7 +21,7 @@ FUSED = "fused"
 _MESH = re.compile(r"mesh\[[^\]]*\], ")
 
 
-class Op(NamedTuple):
+class TrackedOp(NamedTuple):
     op: str
     name: str
     """XLA's own."""
@@ -30,17 +30,17 @@ class Op(NamedTuple):
     fusion: str
 
 
-class Event(NamedTuple):
+class PassEvent(NamedTuple):
     pass_: str
     event: str
-    op: Op
+    op: TrackedOp
     """As it was before the pass, if it was there."""
     detail: str
 
 
 class History(NamedTuple):
-    events: list[Event]
-    left: list[Op]
+    events: list[PassEvent]
+    left: list[TrackedOp]
     """After the last pass."""
 
 
@@ -56,7 +56,7 @@ def history_of_ops(passes: Sequence[str], states: Sequence[State], at: int, name
         followed.insert(0, set(filter(None, map(step.earlier, followed[0]))))
     for step in steps[at:]:
         followed.append(_offspring(step, followed[-1]))
-    return _told(passes, steps, states[-1], followed, with_fusions=bool(fusions))
+    return _history(passes, steps, states[-1], followed, with_fusions=bool(fusions))
 
 
 def history_of_line(passes: Sequence[str], states: Sequence[State], is_line: Callable[[Frame], bool]) -> History:
@@ -77,7 +77,7 @@ def history_of_line(passes: Sequence[str], states: Sequence[State], is_line: Cal
         kept |= on_line(new, step.fresh)
         serving = (name for name, user in step.made_for.items() if user in kept and name in step.made_from)
         followed.append(kept | {name for name in serving if not new.origin(new.instructions[name]).stack})
-    return _told(passes, steps, states[-1], followed, with_fusions=False)
+    return _history(passes, steps, states[-1], followed, with_fusions=False)
 
 
 def _offspring(step: Lineage, names: set[str]) -> set[str]:
@@ -86,7 +86,7 @@ def _offspring(step: Lineage, names: set[str]) -> set[str]:
     return found | {name for name, calls in step.inlined_from.items() if not names.isdisjoint(calls)}
 
 
-def _told(
+def _history(
     passes: Sequence[str], steps: Sequence[Lineage], last: State, followed: Sequence[set[str]], with_fusions: bool
 ) -> History:
     def shown(state: State, names: set[str]) -> list[Instruction]:
@@ -95,14 +95,14 @@ def _told(
         return [each for each in ops if (with_fusions or each.op != "fusion") and not state.is_plumbing(each)]
 
     events = [
-        Event(name, *event)
+        PassEvent(name, *event)
         for name, step, (before, after) in zip(passes, steps, pairwise(followed), strict=True)
-        for event in _Teller(step).events(shown(step.old, before), shown(step.new, after))
+        for event in _PassEvents(step).events(shown(step.old, before), shown(step.new, after))
     ]
     return History(events, [_op(last, each) for each in shown(last, followed[-1])])
 
 
-class _Teller:
+class _PassEvents:
     def __init__(self, step: Lineage) -> None:
         self._step, self._old, self._new = step, step.old, step.new
 
@@ -110,7 +110,9 @@ class _Teller:
     def _heirs(self) -> dict[str, str]:
         return {old: new for new, old in self._step.renamed.items()}
 
-    def events(self, before: Sequence[Instruction], after: Sequence[Instruction]) -> Iterator[tuple[str, Op, str]]:
+    def events(
+        self, before: Sequence[Instruction], after: Sequence[Instruction]
+    ) -> Iterator[tuple[str, TrackedOp, str]]:
         for was in before:
             if was.name not in self._new.instructions and was.name not in self._heirs:
                 yield self._ending(was)
@@ -122,7 +124,7 @@ class _Teller:
             elif earlier != now.name:
                 yield ADDED, _op(self._new, now), self._beginning(now)
 
-    def _ending(self, was: Instruction) -> tuple[str, Op, str]:
+    def _ending(self, was: Instruction) -> tuple[str, TrackedOp, str]:
         op = _op(self._old, was)
         if was.op == "fusion" and (result := self._old.source(was.name, element=(0,))):
             heir = self._heirs.get(result.instruction.name, result.instruction.name)
@@ -143,7 +145,7 @@ class _Teller:
             return f"between {step.made_from[now.name]} and {step.made_for[now.name]}"
         return f"from {step.made_from[now.name]}" if now.name in step.made_from else ""
 
-    def _change(self, was: Instruction, now: Instruction) -> Iterator[tuple[str, Op, str]]:
+    def _change(self, was: Instruction, now: Instruction) -> Iterator[tuple[str, TrackedOp, str]]:
         left, entered = self._old.fusion_of(was.name), self._new.fusion_of(now.name)
         is_renamed, op = was.name != now.name, _op(self._old, was)
         if entered and not (left and self._step.earlier(entered.name) == left.name):
@@ -170,10 +172,10 @@ class _Teller:
         return [shorten(f"reads {', '.join(pairs.values())} for {', '.join(pairs)}", 100)] if pairs else []
 
 
-def _op(state: State, instruction: Instruction) -> Op:
+def _op(state: State, instruction: Instruction) -> TrackedOp:
     line = next((frame for frame in state.origin(instruction).stack if not frame.library), None)
     fusion = state.fusion_of(instruction.name)
-    return Op(instruction.op, instruction.name, _facts(instruction)["type"], line, fusion.name if fusion else "")
+    return TrackedOp(instruction.op, instruction.name, _facts(instruction)["type"], line, fusion.name if fusion else "")
 
 
 def _facts(instruction: Instruction) -> dict[str, str]:
