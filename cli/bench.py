@@ -72,7 +72,7 @@ def bench(
     settings.refuse(chosen, _REFUSED, "does not apply to bench, which runs Python code on each --engine")
     if not {"jax-jit", "autograph"} & set(names):
         settings.refuse(chosen, ["simplify", "autograph"], "applies to the engines jax-jit and autograph")
-    if sync_dispatch and any(each.options.platform != "cpu" for each in entries):
+    if sync_dispatch and any(each.options.stage.hardware.platform != "cpu" for each in entries):
         raise GraphtoolError("--sync-dispatch applies to --platform cpu")
     plots = [path for path in paths if path.lower().endswith(".svg")]
     if plots and not (sizes and len(sizes.sizes) > 1):
@@ -106,7 +106,7 @@ def _entry(target: str, chosen: Mapping[str, Any]) -> "Entry":
         raise GraphtoolError(problem, "Write module:function or file.py:function. For a saved graph, try `stats`.")
     options = resolved.options
     limit = applying.get("timeout") or ENGINE_SECONDS
-    return Entry(target, resolved.reference, options.trace, resolved.folder, options.timeout, limit)
+    return Entry(target, resolved.reference, resolved.as_traced(), resolved.folder, options.timeout, limit)
 
 
 for _option in bench.params:

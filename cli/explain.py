@@ -39,7 +39,7 @@ def explain(target: str, format_: str, **chosen: Any) -> None:
     lossy = ["simplify"] if chosen["stage"] == "jaxpr" else ["simplify", "stage"]
     settings.refuse(chosen, lossy, "does not apply to explain, which needs the graph as it was traced")
     with progress(f"Tracing {target}"):
-        found = explain_python(resolved.reference, resolved.options.trace, resolved.options.timeout, resolved.folder)
+        found = explain_python(resolved.reference, resolved.as_traced(), resolved.options.timeout, resolved.folder)
     width = text_width(_WIDEST)
     print_result(
         explanation_json(found) if format_ == "json" else explanation_text(found, width, has_colour(sys.stdout))

@@ -40,8 +40,11 @@ def explore(target: str | None, file: str | None, plain: bool, browser: str | No
     if platform := (chosen["platform"] or "").lower():
         chosen["platform"] = _PLATFORMS.get(platform, platform)
     found, _ = resolve(target or file or "", chosen)
-    settings.refuse_unused(chosen | {"platform": None}, [found.is_python], has_picture=True)
+    if platform and not (found.is_python or found.options.stage):
+        chosen["stage"] = "optimized"
+        found = found.with_options(stage="optimized")
+    settings.refuse_unused(chosen, [found.is_python], has_picture=True)
     colour_by = settings.render_options({"color_by": chosen["color_by"]}).view.colour_by
     with progress(f"Reading {found.reference}"):
-        export = found.read_compiled() if platform and not found.is_python else found.read(keep_native=True)
+        export = found.read(keep_native=True)
     open_explorer(Session(export, colour_by), found, browser, plain)

@@ -22,7 +22,8 @@ def passes(target: str, focus: str | None, format_: str, **chosen: Any) -> None:
       graphtool passes model:predict --shape 'f32[8,64]'
       graphtool passes model:predict --shape 'f32[8,64]' --focus model.py:12
 
-    TARGET is a function, or a folder from XLA_FLAGS='--xla_dump_to=DIR --xla_dump_hlo_pass_re=.*'.
+    TARGET is a function, a StableHLO file, or a folder from
+    XLA_FLAGS='--xla_dump_to=DIR --xla_dump_hlo_pass_re=.*'.
     Other commands take each name as --pass NAME. Here that, or --stage hlo, says in which module --focus
     names an op.
     """
@@ -32,12 +33,12 @@ def passes(target: str, focus: str | None, format_: str, **chosen: Any) -> None:
     from graphtool.renderers.reports import passes as report
 
     found, _ = resolve(target, chosen)
-    settings.refuse_unused(chosen, [found.is_python])
+    settings.refuse_unused(chosen | {"stage": "optimized"}, [found.is_python])
     if chosen["stage"] not in (None, "optimized", "hlo" if focus else None):
         raise GraphtoolError(f"--stage {chosen['stage']} does not apply to XLA's passes", "Leave it out.")
     if not focus and chosen["pass_"]:
         raise GraphtoolError("here --pass needs --focus", "`graphtool diff TARGET --pass NAME` says what one pass did.")
-    with progress(f"{'Compiling' if found.is_python else 'Reading'} {target}"):
+    with progress(f"{'Reading' if found.is_dump else 'Compiling'} {target}"):
         if focus:
             text = (report.history_json if format_ == "json" else report.history_text)(follow(found, focus))
         else:

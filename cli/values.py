@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _FORMATS = ("text", "json", *DRAWN)
 _WIDEST = 140
 # The graph runs as it was traced, on the CPU, and a picture is coloured by its values.
-_TRACING = [each for each in declared.TRACING if each.name not in ("platform", "chip", "profile")]
+_TRACING = (*declared.TRACING, declared.DEVICES)
 _PICTURE = [each for each in declared.PICTURE if each.name != "color_by"]
 
 
@@ -87,15 +87,19 @@ def _job(found: "Target", like: "Job | None" = None) -> "Job":
     """The other side of a comparison takes the first's arguments, unless it is given its own."""
     import dataclasses
 
+    from graphtool.exporters.options import ExportOptions, Hardware, StageOptions
     from graphtool.run.values.running import Job
 
     if not found.is_python:
         problem = f"values has to run Python code, and {found.reference} names no function"
         raise GraphtoolError(problem, "Write module:function or file.py:function.")
     # A configured target may ask for a later stage or another machine.
-    options = dataclasses.replace(found.options.trace, platform="cpu", chip="", profile=False, with_shardings=False)
-    if like and not (options.inputs or options.shapes) and os.path.samefile(like.folder, found.folder):
-        given = like.options
-        options = dataclasses.replace(options, inputs=given.inputs, shapes=given.shapes)
-        options = dataclasses.replace(options, statics=given.statics | options.statics)
+    stage = StageOptions(hardware=Hardware(devices=found.options.hardware.devices))
+    trace = found.options.trace
+    if like and not (trace.inputs or trace.shapes) and os.path.samefile(like.folder, found.folder):
+        given = like.options.trace
+        trace = dataclasses.replace(
+            trace, inputs=given.inputs, shapes=given.shapes, statics=given.statics | trace.statics
+        )
+    options = ExportOptions(trace, stage, found.options.imports)
     return Job(found.reference, options, found.options.timeout, found.folder)

@@ -11,12 +11,14 @@ from graphtool.commands.diffing import render_diff
 from graphtool.commands.options import declared, formats, settings
 from graphtool.commands.options.settings import RenderOptions
 from graphtool.commands.rendering import Renderer
+from graphtool.commands.steps import export_function
 from graphtool.commands.targets import Target
 from graphtool.compare.diff import Diff
 from graphtool.compare.report.summary import DiffReport
 from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError, did_you_mean, require_one_of
 from graphtool.exporters.export import Export
+from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python import frameworks
 from graphtool.ir import Module
 from graphtool.renderers.python import write_python
@@ -25,7 +27,6 @@ from graphtool.support import files_read, saving
 from graphtool.support.files_read import FilesRead
 from graphtool.support.nesting import room_to_nest
 from graphtool.usercode.frames import FrameMaker
-from graphtool.usercode.trace_options import TraceOptions
 
 Path = str | os.PathLike[str]
 
@@ -141,62 +142,83 @@ def trace(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Graph:
     The options are `shape`, `static`, `inputs`, `transform`, `stage`, `pass_`, `platform`, `profile`, `simplify`,
     `autograph` and `framework`, as for the command.
     """
-    known = (*declared.TRACING, declared.STAGE, declared.PASS)
+    known = (*declared.TRACING, *declared.HARDWARE, declared.PROFILE, declared.STAGE, declared.PASS)
     _require_known(options, [each for each in known if each is not declared.DEVICES])
     if not callable(fn):
         raise GraphtoolError(f"trace takes a function, not a {type(fn).__name__}", "For a file, use graphtool.load.")
     inputs = options.pop("inputs", None)
     name = getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__)
-    tracing = Target(name, settings.target_options(options)).tracing(keep_native=False)
-    if frameworks.framework_of(fn, tracing) != "jax":
-        return _trace_other(fn, name, args, inputs, tracing)
-    from graphtool.exporters.jax.export import trace_call
+    exporting = Target(name, settings.target_options(options)).exporting()
+    if frameworks.framework_of(fn, exporting.trace) == "jax":
+        return _trace_jax(fn, name, args, inputs, exporting)
+    return _trace_other(fn, name, args, inputs, exporting)
+
+
+def _trace_jax(fn: Callable[..., Any], name: str, args: Sequence[Any], inputs: Any, options: ExportOptions) -> Graph:
+    from graphtool.exporters.jax.export import export_call
     from graphtool.exporters.jax.inputs import evaluate_inputs
+    from graphtool.exporters.jax.traced_call import trace_call
 
-    evaluate = tracing.profiler.real_inputs if tracing.profiler else evaluate_inputs
+    evaluate, platform = evaluate_inputs, options.stage.hardware.platform
+    if options.profile:
+        from graphtool.run.bench.engines import profiled_calls
+
+        evaluate = profiled_calls.real_inputs
     positional, named = ([], []) if inputs is None else evaluate(inputs, "inputs")
-    traced = trace_call(fn, name, [*args, *positional], named, tracing, FrameMaker())
+    given = fn, name, [*args, *positional], named
+    staged = export_call(*given, options.trace, options.stage, FrameMaker())
+    if options.profile:
+        staged = profiled_calls.with_times(staged, platform)
 
-    def again(**changes: Any) -> Callable[[], Module]:
-        options = dataclasses.replace(tracing, profile=False, **changes)
-        return lambda: trace_call(fn, name, [*args, *positional], named, options, FrameMaker()).module
+    def with_shardings() -> Module:
+        stage = dataclasses.replace(options.stage, with_shardings=True)
+        return export_call(*given, options.trace, stage, FrameMaker()).module
 
     def python() -> str:
-        if "graphtool.control_flow.functions" not in sys.modules:
-            return write_python(traced)
+        if staged.call and "graphtool.control_flow.functions" not in sys.modules:
+            return write_python(staged.call, platform)
         # Converted code may be in it, and needs its checks to run.
-        options = dataclasses.replace(tracing, stage="jaxpr", profiler=None, will_run=True)
-        return write_python(trace_call(fn, name, [*args, *positional], named, options, FrameMaker()))
+        return write_python(
+            trace_call(*given, dataclasses.replace(options.trace, will_run=True), FrameMaker()), platform
+        )
 
-    return Graph(
-        traced.module,
-        traced.native,
-        python,
-        with_shardings=again(with_shardings=True),
-    )
+    return Graph(staged.module, staged.native, python, with_shardings=with_shardings)
 
 
-def _trace_other(fn: Callable[..., Any], name: str, args: Sequence[Any], inputs: Any, tracing: TraceOptions) -> Graph:
+def _trace_other(fn: Callable[..., Any], name: str, args: Sequence[Any], inputs: Any, options: ExportOptions) -> Graph:
     if args and inputs is not None:
         raise GraphtoolError("give the arguments or inputs, not both")
+    given = tuple(args) if inputs is None else inputs
+    tracing = dataclasses.replace(options.trace, inputs="inputs")
+    staged = export_function(fn, name, given, dataclasses.replace(options, trace=tracing), FrameMaker())
 
-    def export(**wanted: Any) -> Export:
-        options = dataclasses.replace(tracing, inputs="inputs", **wanted)
-        exporter = frameworks.exporter_for(fn, options)
-        return exporter.export_target(fn, name, tuple(args) if inputs is None else inputs, options, FrameMaker())
+    def python() -> str:
+        to_run = ExportOptions(dataclasses.replace(tracing, will_run=True), with_python=True)
+        call = export_function(fn, name, given, to_run, FrameMaker()).call
+        assert call
+        return write_python(call, options.stage.hardware.platform)
 
-    return Graph(
-        export().module,
-        lambda: export(keep_native=True, profiler=None).native,
-        lambda: export(write_python=write_python).python or "",
-    )
+    return Graph(staged.module, staged.native, python)
 
 
 def load(
-    path: Path, *, module: str | None = None, pass_: str | None = None, max_input_size: int | str | None = None
+    path: Path,
+    *,
+    module: str | None = None,
+    stage: str | None = None,
+    pass_: str | None = None,
+    platform: str | None = None,
+    devices: int | None = None,
+    chip: str | None = None,
+    max_input_size: int | str | None = None,
 ) -> Graph:
-    """Read a dump, a dump directory, a profile or a saved graph. It never runs code."""
-    chosen = {"module": module, "pass_": pass_, "max_input_size": max_input_size}
+    """Read a dump, a dump directory, a profile or a saved graph. It never runs code.
+
+    A StableHLO file is compiled for a later `stage`, a `pass_` or a `chip`, in a process of its own.
+    """
+    chosen = {"module": module, "stage": stage, "pass_": pass_, "max_input_size": max_input_size}
+    chosen |= {"platform": platform, "devices": devices, "chip": chip}
+    settings.refuse_unused(chosen, [False])
     target = Target(os.fspath(path), settings.target_options(chosen))
     if target.is_python:
         raise GraphtoolError(f"there is no file {path}", "For a function, use graphtool.trace.")

@@ -1,6 +1,5 @@
 """The `graphtool` directive: a picture that is drawn from the code whenever the docs are built."""
 
-import dataclasses
 import hashlib
 import os
 import shlex
@@ -71,9 +70,7 @@ class GraphtoolDirective(SphinxDirective):
         chosen = {declared.name_of(key): value for key, value in self.options.items() if key not in _IMAGE_OPTIONS}
         target, merged = resolve(self.arguments[0], chosen, self.config.graphtool_root)
         # conf.py usually puts the project on the path, for autodoc.
-        target = target.with_options(
-            trace=dataclasses.replace(target.options.trace, search_path=tuple(map(os.path.abspath, sys.path)))
-        )
+        target = target.with_imports(search_path=tuple(map(os.path.abspath, sys.path)))
         with Renderer(_FORMATS, settings.render_options(merged)) as renderer:
             rendered = renderer.render(target.read())
         stem = Path(self.env.doctreedir, "graphtool", f"graphtool-{hashlib.sha256(rendered['svg']).hexdigest()[:16]}")

@@ -1,6 +1,5 @@
 """The terminal app."""
 
-import dataclasses
 import gc
 from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, TypeVar
@@ -261,9 +260,7 @@ class Explorer(App[None]):
         if stage not in self._sessions:
             self._say(f"Tracing to {stage}…")
             # The user's prints would land on top of the screen.
-            target = self._target.with_options(
-                stage=stage, trace=dataclasses.replace(self._target.options.trace, quiet=True)
-            )
+            target = self._target.with_options(stage=stage).with_imports(quiet=True)
 
             def arrive(session: Session) -> None:
                 self.clear_notifications()

@@ -15,6 +15,7 @@ from graphtool.exporters.files.excerpts import Excerpt, find_modules
 from graphtool.exporters.files.migration import migrated
 from graphtool.exporters.files.module_choice import Choice
 from graphtool.exporters.hlo.assignments import assignment_beside, from_proto
+from graphtool.ir import Module, lookup
 from graphtool.ir.dialects.annotations import FROM_PROTO
 from graphtool.ir.report import Report
 from graphtool.limits import MAX_INPUT_BYTES
@@ -43,6 +44,12 @@ def read_file(path: str, options: FileOptions) -> Export:
     if assignment := assignment_beside(path, lambda file: content.read_bytes(file, options.max_bytes)):
         return export._replace(module=export.module._replace(report=Report(assignment=assignment)))
     return export
+
+
+def stage_of(module: Module) -> str:
+    """Of a module that was read from a file."""
+    is_compiled = lookup(module.attributes, "is_scheduled") == "true" or module.report.timing is not None
+    return "optimized" if module.dialect == "hlo" and is_compiled else module.dialect
 
 
 def modules_in(path: str, options: FileOptions) -> list[Choice]:

@@ -11,6 +11,9 @@ from graphtool.exporters.files.excerpts import Excerpt
 if TYPE_CHECKING:
     from graphtool.ir.timing import Timing
 
+EARLIEST = "earliest"
+"""In place of a stage: the first that there is."""
+
 _SHOWN = 12
 _STAGES_BY_PREFERENCE = ("optimized", "hlo", "stablehlo")
 # A TPU's dump has several optimised phases.
@@ -78,7 +81,10 @@ def _of_one_program(choices: Sequence[Choice], holder: str, pattern: str) -> lis
 
 def choose(choices: Sequence[Choice], holder: str, pattern: str, stage: str | None) -> Choice:
     matches = _of_one_program(choices, holder, pattern)
-    if staged := _preferred(matches, [stage] if stage else _STAGES_BY_PREFERENCE):
+    wanted = [stage] if stage else _STAGES_BY_PREFERENCE
+    if stage == EARLIEST:
+        wanted = _STAGES_BY_PREFERENCE[::-1]
+    if staged := _preferred(matches, wanted):
         return staged
     # The stage of a module on its own, or of one from between two passes, shows when it is read.
     if len(matches) == 1 and not (matches[0].phase and matches[0].stage):

@@ -8,7 +8,6 @@ from graphtool.errors import GraphtoolError, shorten
 from graphtool.exporters import private
 from graphtool.exporters.export import Export
 from graphtool.exporters.hlo import elision
-from graphtool.exporters.hlo.parser import parse_hlo
 from graphtool.exporters.stablehlo.convert import convert_stablehlo
 from graphtool.exporters.stablehlo.parsing import parse_stablehlo
 from graphtool.exporters.stablehlo.unknown_ops import UnreadableOpError
@@ -38,22 +37,6 @@ def read_stablehlo(source: str | bytes, file: str, first_line: int, keep_native:
     if isinstance(source, str):
         _require_shallow(source, file, first_line)
     return _isolated(file, _read_stablehlo, source, file, first_line, keep_native)
-
-
-def compiled(export: Export, file: str, platform: str) -> Export:
-    if export.native is None:
-        raise GraphtoolError(f"{file} is a saved graph, which cannot be compiled")
-    if export.module.dialect == "hlo" and elision.leaves_values_out(export.native):
-        problem = f"{file} leaves out its large constants, so it cannot be compiled"
-        raise GraphtoolError(problem, "Read its proto, or dump it with --xla_dump_large_constants.")
-    text = _isolated(file, _compile, export.native, export.module.dialect, platform)
-    return parse_hlo(text, file, FrameMaker(is_dump=True))
-
-
-def _compile(text: str, dialect: str, platform: str) -> str:
-    from graphtool.exporters.jax.compiling import optimised_text
-
-    return optimised_text(text, dialect, platform)
 
 
 def _isolated(file: str, function: Callable[..., _Result], *arguments: object) -> _Result:

@@ -31,7 +31,7 @@ from graphtool.exporters.files.module_choice import Choice, DumpedProgram, choos
 from graphtool.exporters.hlo.inventory import Counts, Inventory
 
 EVERY_PASS = "passes"
-"""Where, within `TraceOptions.dump_to`, a Python target's dump lies."""
+"""Where, within `PassOptions.dump_to`, the dump of our own compilation lies."""
 
 _START, _END = "pipeline-start", "pipeline-end"
 _BETWEEN_PASSES = re.compile(r"(\d+)\.(.+?)\.after_(.+)\.before_(.+)")

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -51,9 +51,9 @@ def _is_on_devices(value: object) -> bool:
     return isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
 
 
-def input_shardings(module: Module, trace: Trace) -> dict[str, Leaves]:
+def input_shardings(module: Module, arrays: Mapping[str, Any]) -> dict[str, Leaves]:
     """Newer XLA drops them from the compiled program, but each input's share of its array still tells."""
-    stated, arrays = StatedShardings(module), dict(trace.inputs)
+    stated = StatedShardings(module)
     found: dict[str, Leaves] = {}
     for each in module.main.parameters:
         array, share = arrays.get(each.name), dimensions_of(each.type)

@@ -10,14 +10,14 @@ from graphtool.exporters import private
 from graphtool.exporters.hlo.propagated import tag, tags_in
 from graphtool.exporters.hlo.spreading import Tagged
 from graphtool.exporters.jax import layer_marks
-from graphtool.exporters.jax.compiling import lowered_for
 from graphtool.exporters.jax.convert import convert_with_op_names
+from graphtool.exporters.jax.lowering import lower
+from graphtool.exporters.options import Hardware, StageOptions
 from graphtool.ir import Computation, Module
 from graphtool.usercode.frames import FrameMaker
-from graphtool.usercode.trace_options import TraceOptions
 
 
-def with_equations_tagged(traced: Any, shown: Any, options: TraceOptions, frames: FrameMaker) -> tuple[Any, Module]:
+def with_equations_tagged(traced: Any, shown: Any, hardware: Hardware, frames: FrameMaker) -> tuple[Any, Module]:
     """What `traced` lowers to, and the module of the jaxpr `shown`, which is its own or one that calls it.
 
     The first is None if the tags could not be put on.
@@ -40,14 +40,11 @@ def with_equations_tagged(traced: Any, shown: Any, options: TraceOptions, frames
     twin = convert_with_op_names(shown, new_tag, frames)
     feature = private.Feature("propagated shardings")
     with layer_marks.shown_in_lowering(), private.equations_lowered_as(feature, tagged):
-        lowered = lowered_for(traced, options)
+        lowered = lower(traced, StageOptions("stablehlo", hardware))
     return None if feature.is_lost else lowered, twin
 
 
-def with_operations_tagged(traced: Any, options: TraceOptions) -> Any:
-    # That context keeps this lowering, which is about to be changed, out of JAX's caches.
-    with layer_marks.shown_in_lowering():
-        lowered = lowered_for(traced, options)
+def tag_operations(lowered: Any) -> None:
     ir, module, counter = private.mlir(), lowered.compiler_ir("stablehlo"), itertools.count()
 
     def visit(operation: Any) -> Any:
@@ -56,7 +53,6 @@ def with_operations_tagged(traced: Any, options: TraceOptions) -> Any:
         return ir.WalkResult.ADVANCE
 
     module.operation.walk(visit)
-    return lowered
 
 
 def tags_by_name(module: Module, twin: Module) -> Tagged | None:

@@ -1,5 +1,6 @@
 """jaxlib's profiler, and its readers and writers of HLO and MLIR."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphtool.exporters.private.names import lookup
@@ -27,12 +28,35 @@ def hlo_text(module: Any) -> str:
     return str(module.to_string(options))
 
 
-def compile_module(text: str, dialect: str, device: Any) -> Any:
-    source: str | bytes = text
-    if dialect == "hlo":
-        source = lookup("jaxlib._jax", "mlir hlo_to_stablehlo")(hlo_from_text(text).as_serialized_hlo_module_proto())
-    devices, options = lookup("jaxlib._jax", "DeviceList")((device,)), lookup("jaxlib._jax", "CompileOptions")()
-    return device.client.compile_and_load(source, devices, options).hlo_modules()[0]
+def stablehlo_from_hlo(text: str) -> bytes:
+    proto = hlo_from_text(text).as_serialized_hlo_module_proto()
+    return bytes(lookup("jaxlib._jax", "mlir hlo_to_stablehlo")(proto))
+
+
+def hlo_computation(module: Any) -> Any:
+    bytecode = lookup("jax._src.interpreters.mlir", "module_to_bytecode")(module)
+    return lookup("jaxlib._jax", "mlir mlir_module_to_xla_computation")(bytecode, use_tuple_args=False)
+
+
+def compile_module(module: Any, devices: Sequence[Any], replicas: int, flags: Mapping[str, Any] | None) -> Any:
+    """With the options that `jax.jit` would give, which lets XLA choose the shardings that the module leaves open."""
+    client, partitions = devices[0].client, len(devices) // replicas
+    assignment = [devices[start : start + partitions] for start in range(0, len(devices), partitions)]
+    options = lookup("jax._src.compiler", "get_compile_options")(
+        replicas, partitions, assignment, env_options_overrides=flags, detailed_logging=False, backend=client
+    )
+    options.executable_build_options.allow_spmd_sharding_propagation_to_parameters = [True]
+    options.executable_build_options.allow_spmd_sharding_propagation_to_output = [True]
+    listed = lookup("jaxlib._jax", "DeviceList")(tuple(devices))
+    return lookup("jax._src.compiler", "backend_compile_and_load")(client, module, listed, options, [])
+
+
+def cost_analysis(executable: Any) -> Any:
+    return executable.cost_analysis()
+
+
+def memory_analysis(executable: Any) -> Any:
+    return executable.get_compiled_memory_stats()
 
 
 def mlir() -> Any:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, cast
 
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.export import Export
+from graphtool.exporters.export import Staged
+from graphtool.exporters.options import ExportOptions, StageOptions
 from graphtool.stages import STAGES
 from graphtool.usercode.extras import FRAMEWORK_EXTRAS, missing_extra
 from graphtool.usercode.frames import FrameMaker
@@ -16,8 +17,14 @@ from graphtool.usercode.trace_options import TraceOptions
 
 class Exporter(Protocol):
     def export_target(
-        self, function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, frames: FrameMaker
-    ) -> Export:
+        self,
+        function: Callable[..., Any],
+        name: str,
+        inputs: Any,
+        options: TraceOptions,
+        stage: StageOptions,
+        frames: FrameMaker,
+    ) -> Staged:
         """`inputs` is what `--inputs` named."""
 
 
@@ -64,26 +71,27 @@ def framework_of(function: Any, options: TraceOptions) -> str:
     return told or options.framework or "jax"
 
 
-def exporter_for(function: Any, options: TraceOptions) -> Exporter:
-    name = framework_of(function, options)
+def exporter_for(function: Any, options: ExportOptions) -> Exporter:
+    trace, stage = options.trace, options.stage
+    name = framework_of(function, trace)
     framework = _FRAMEWORKS[name]
     asked = {
-        "--pass": bool(options.text_at_pass),
+        "--pass": stage.passes is not None,
         "--profile": options.profile,
-        "--chip": bool(options.chip),
-        "--transform": bool(options.transforms),
-        "--platform": options.platform != "cpu",
-        "--devices": options.devices is not None,
-        "--simplify": options.simplify,
-        "--autograph": options.autograph,
-        "the python format": options.write_python is not None,
+        "--chip": bool(stage.hardware.chip),
+        "--transform": bool(trace.transforms),
+        "--platform": stage.hardware.platform != "cpu",
+        "--devices": stage.hardware.devices is not None,
+        "--simplify": trace.simplify,
+        "--autograph": trace.autograph,
+        "the python format": options.with_python,
     }
     for option in framework.lacks:
         if asked[option]:
             raise GraphtoolError(f"{option} does not work with {framework.title}")
-    if options.is_stage_given and options.stage not in framework.stages:
-        others = "".join(f", or give --stage {' or '.join(each)}" for each in filter(None, [framework.stages]))
-        raise GraphtoolError(f"--stage {options.stage} does not work with {framework.title}", f"Leave it out{others}.")
+    if stage.name and stage.name not in framework.stages:
+        others = f", or give --stage {' or '.join(framework.stages)}" if framework.stages else ""
+        raise GraphtoolError(f"--stage {stage.name} does not work with {framework.title}", f"Leave it out{others}.")
     return cast(Exporter, _imported(name, framework.exporter))
 
 

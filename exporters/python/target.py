@@ -1,4 +1,4 @@
-"""Trace a Python target in a process of its own.
+"""Find a Python target, in a process of its own.
 
 In one process, two checkouts would share their imports and two different programs would trace as the same.
 """
@@ -13,7 +13,8 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.export import Export
+from graphtool.exporters.chips.compilers import environment_for_hardware
+from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python import frameworks
 from graphtool.exporters.python.head_start import worker_for
 from graphtool.exporters.tensorflow.quiet import quiet_tensorflow
@@ -24,7 +25,6 @@ from graphtool.usercode.failures import describe_failure, places_in_dump, users_
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.redirect import RedirectingFinder
 from graphtool.usercode.shapes import is_wide, specs_in
-from graphtool.usercode.trace_options import TraceOptions
 
 _Result = TypeVar("_Result")
 
@@ -37,25 +37,24 @@ class Imports:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-def export_python(reference: str, options: TraceOptions, timeout: float, folder: str = ".") -> Export:
-    """`folder` is the working directory to trace in."""
-    return in_worker(export_here, reference, options, timeout, folder)
-
-
 def in_worker(
-    function: Callable[[str, TraceOptions], _Result], reference: str, options: TraceOptions, timeout: float, folder: str
+    function: Callable[[str, ExportOptions], _Result],
+    reference: str,
+    options: ExportOptions,
+    timeout: float,
+    folder: str,
 ) -> _Result:
-    for each in filter(None, (reference, options.inputs)):
+    for each in filter(None, (reference, options.trace.inputs)):
         loading.split_reference(each)
-    with worker_for(environment_for(options), folder, options.quiet) as worker:
+    with worker_for(environment_for(options), folder, options.imports.quiet) as worker:
         return call_in(worker, function, reference, options, timeout, folder)
 
 
 def call_in(
     worker: Worker,
-    function: Callable[[str, TraceOptions], _Result],
+    function: Callable[[str, ExportOptions], _Result],
     reference: str,
-    options: TraceOptions,
+    options: ExportOptions,
     timeout: float,
     folder: str,
 ) -> _Result:
@@ -71,48 +70,34 @@ def call_in(
         raise GraphtoolError(problem + where, "Check that the code runs on its own.", death.stacks) from None
 
 
-def environment_for(options: TraceOptions) -> dict[str, str]:
+def environment_for(options: ExportOptions) -> dict[str, str]:
     """Set before the user's module is imported, because that may start JAX."""
-    environment = {}
-    if options.stage != "optimized" or options.platform == "cpu" or options.chip:
-        environment["JAX_PLATFORMS"] = "cpu"
-    if options.chip:
-        from graphtool.exporters.chips.compilers import environment_for_chip
-
-        environment |= environment_for_chip(options.chip)
-    elif options.devices:
-        environment["JAX_NUM_CPU_DEVICES"] = str(options.devices)
-    if any(is_wide(spec.dtype) for _, tree in options.shapes for spec in specs_in(tree)):
+    environment = environment_for_hardware(options.stage.hardware, options.stage.is_compiled)
+    if any(is_wide(spec.dtype) for _, tree in options.trace.shapes for spec in specs_in(tree)):
         environment["JAX_ENABLE_X64"] = "1"
     return environment
 
 
-def export_here(reference: str, options: TraceOptions, seen: Imports | None = None) -> Export:
-    with imported(reference, options, seen or Imports()) as (function, inputs, frames):
-        # Only now, since the user's module may set JAX's environment variables.
-        exporter = frameworks.exporter_for(function, options)
-        return exporter.export_target(function, loading.split_reference(reference)[1], inputs, options, frames)
-
-
-def convert_here(reference: str, options: TraceOptions) -> str:
+def convert_here(reference: str, options: ExportOptions) -> str:
     with imported(reference, options, Imports()) as (function, _, frames):
-        return frameworks.converted_source(function, options, frames)
+        return frameworks.converted_source(function, options.trace, frames)
 
 
 @contextlib.contextmanager
-def imported(reference: str, options: TraceOptions, seen: Imports) -> Iterator[tuple[Any, Any, FrameMaker]]:
+def imported(reference: str, options: ExportOptions, seen: Imports) -> Iterator[tuple[Any, Any, FrameMaker]]:
     """The function, and what `--inputs` names. Whatever goes wrong with them gets a short error."""
     # The user's code may change the working directory, so paths are relative to this root from here on.
     frames = FrameMaker()
-    sys.path[:] = dict.fromkeys([*options.pythonpath, os.getcwd(), *options.search_path, *sys.path])
-    finder = RedirectingFinder(options.redirect) if options.redirect else None
+    imports, chip = options.imports, options.stage.hardware.chip
+    sys.path[:] = dict.fromkeys([*imports.pythonpath, os.getcwd(), *imports.search_path, *sys.path])
+    finder = RedirectingFinder(imports.redirect) if imports.redirect else None
     if finder:
         finder.install()
     sys.argv = [loading.split_reference(reference)[0]]
     _ignore_users_bytecode(frames, seen)
     quiet_tensorflow()
-    if options.chip:
-        after_import("jax", lambda: _stand_in(options.chip))
+    if chip:
+        after_import("jax", lambda: _stand_in(chip))
     try:
         function, module = loading.load(reference, frames.root)
         if finder:
@@ -120,7 +105,7 @@ def imported(reference: str, options: TraceOptions, seen: Imports) -> Iterator[t
         frames = FrameMaker(user_package=module.__name__.partition(".")[0], root=frames.root)
         if not callable(function):
             raise GraphtoolError(f"{reference} is of type {type(function).__name__}, which cannot be called")
-        inputs = loading.load(options.inputs, frames.root)[0] if options.inputs else None
+        inputs = loading.load(options.trace.inputs, frames.root)[0] if options.trace.inputs else None
         seen.environment = dict(os.environ)
         yield function, inputs, frames
     except BaseException as error:

@@ -6,7 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.export import Export
+from graphtool.exporters.export import Staged
+from graphtool.exporters.options import StageOptions
 from graphtool.exporters.tensorflow.compiling import compiled
 from graphtool.exporters.tensorflow.convert import convert_graph
 from graphtool.exporters.tensorflow.labels import inputs_of, output_names_of
@@ -17,22 +18,20 @@ from graphtool.usercode.trace_options import TraceOptions
 
 
 def export_target(
-    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, frames: FrameMaker
-) -> Export:
-    """The stage `jaxpr` stands for TensorFlow's own graph."""
-    traced = trace(function, name, inputs, options, frames)
+    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, stage: StageOptions, frames: FrameMaker
+) -> Staged:
+    traced = trace(function, name, inputs, options, frames, stage.is_lowered)
     graph = traced.concrete.graph
     with no_collection():
         labelled = inputs_of(traced, function, frames)
         module = convert_graph(graph, labelled, output_names_of(traced.concrete), traced.origins)
-    if options.stage == "jaxpr":
-        if (compiles := traced.concrete.function_def.attr.get("_XlaMustCompile")) and compiles.b:
-            module = module._replace(attributes=(("jit_compile", "True"),))
-        text = _graph_def_text(graph) if options.keep_native else ""
-    else:
-        module, text = compiled(traced, labelled, module, options.stage, frames)
-    module = module._replace(name=name, producer=f"tensorflow {tf.__version__}")
-    return Export(module, text if options.keep_native else None)
+    producer = f"tensorflow {tf.__version__}"
+    if stage.is_lowered:
+        module, text = compiled(traced, labelled, module, stage.name, frames)
+        return Staged(module._replace(name=name, producer=producer), lambda: text)
+    if (compiles := traced.concrete.function_def.attr.get("_XlaMustCompile")) and compiles.b:
+        module = module._replace(attributes=(("jit_compile", "True"),))
+    return Staged(module._replace(name=name, producer=producer), lambda: _graph_def_text(graph))
 
 
 def to_code(function: Callable[..., Any], frames: FrameMaker) -> str:

@@ -28,7 +28,7 @@ class Trace(NamedTuple):
     origins: Origins
 
 
-def trace(target: Any, name: str, inputs: Any, options: TraceOptions, frames: FrameMaker) -> Trace:
+def trace(target: Any, name: str, inputs: Any, options: TraceOptions, frames: FrameMaker, is_lowered: bool) -> Trace:
     positional, named = given_by(inputs, options.inputs, lambda make, _: make()) if options.inputs else ([], [])
     positional, named = with_options(positional, named, options)
     origins = Origins(frames)
@@ -37,7 +37,7 @@ def trace(target: Any, name: str, inputs: Any, options: TraceOptions, frames: Fr
             raise GraphtoolError(f"{name} is a concrete function, so its inputs are fixed", "Give it no arguments.")
         return Trace(target, [], origins)
     function = _as_tf_function(target, options.autograph)
-    if function.input_signature is not None and (positional or named) and options.stage == "jaxpr":
+    if function.input_signature is not None and (positional or named) and not is_lowered:
         print(f"Note: {name} has an input_signature, which sets the graph's types.", file=sys.stderr)
     if not positional and not any(key for key, _ in options.shapes) and not options.inputs:
         positional = _declared_inputs(target, function)

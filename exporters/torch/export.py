@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.export import Export
+from graphtool.exporters.export import Staged
+from graphtool.exporters.options import StageOptions
 from graphtool.exporters.torch import private
 from graphtool.exporters.torch.convert import convert_program
 from graphtool.exporters.torch.inputs import evaluate_inputs
@@ -19,8 +20,8 @@ from graphtool.usercode.trace_options import TraceOptions
 
 
 def export_target(
-    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, frames: FrameMaker
-) -> Export:
+    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, stage: StageOptions, frames: FrameMaker
+) -> Staged:
     """For a worker process, where `inputs` is what `--inputs` named."""
     function = private.uncompiled(function)
     if isinstance(function, type) and issubclass(function, torch.nn.Module):
@@ -35,8 +36,7 @@ def export_target(
         module = convert_program(traced)
     # `+cpu` says how it was built, and would make one snapshot differ between machines.
     producer = f"torch {torch.__version__.partition('+')[0]}"
-    native = _native_text(traced.program) if options.keep_native else None
-    return Export(module._replace(name=name, producer=producer), native)
+    return Staged(module._replace(name=name, producer=producer), lambda: _native_text(traced.program))
 
 
 def _native_text(program: Any) -> str:

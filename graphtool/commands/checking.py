@@ -1,6 +1,5 @@
 """Check, or update, the outputs of the configured targets, and hold them to their budgets."""
 
-import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -71,4 +70,4 @@ def _untimed(target: Target, configured: Configured) -> Target:
     if configured.settings.get("color_by") == "time" and any(each in DRAWN for each in configured.outputs.values()):
         hint = f"Draw it with `graphtool export {configured.name} -o FILE`, or give a saved profile as the target."
         raise GraphtoolError("a picture of a function's times changes with every run, so it cannot be checked", hint)
-    return target.with_options(trace=dataclasses.replace(target.options.trace, profile=False))
+    return target.with_options(profile=False)

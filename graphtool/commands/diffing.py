@@ -84,8 +84,9 @@ def _moved(target: Target, redirect: Redirect) -> Target:
         if not redirect.is_of_the_revision(in_copy(target.reference)):
             raise GraphtoolError(f"git does not track {target.reference}, so both sides would be the same file")
         return Target(in_copy(target.reference), target.options)
-    trace = dataclasses.replace(target.options.trace, inputs=reference(target.options.trace.inputs), redirect=redirect)
-    return Target(reference(target.reference), dataclasses.replace(target.options, trace=trace), folder)
+    trace = dataclasses.replace(target.options.trace, inputs=reference(target.options.trace.inputs))
+    moved = Target(reference(target.reference), dataclasses.replace(target.options, trace=trace), folder)
+    return moved.with_imports(redirect=redirect)
 
 
 @room_to_nest()

@@ -45,9 +45,9 @@ class _Compilation:
         self._frames = FrameMaker(is_dump=not target.is_python, root=target.folder)
         self._last: Module | None = None
         dump: PassDump | None
-        if target.is_python:
+        if not target.is_dump:
             self._last = target.with_options(pass_="").read().module
-            dump = compiled_dump(os.path.join(target.options.trace.dump_to, EVERY_PASS))
+            dump = compiled_dump(os.path.join(target.options.dump_to, EVERY_PASS))
         else:
             dump = target.pass_dump()
             print(f"Reading {os.path.join(target.path, dump.name)}.*", file=sys.stderr)
@@ -90,7 +90,7 @@ class _Compilation:
             return
         if not (is_from_start and self.runs):
             yield self._last or self._parsed(snapshots[-1])
-        if self.runs and target.is_python:
+        if self.runs and not target.is_dump:
             yield target.with_options(pass_=self.runs[0].name, before_pass=True).read().module
         elif self.runs:
             yield self._parsed(snapshots[0])

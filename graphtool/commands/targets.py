@@ -14,18 +14,17 @@ from graphtool.commands.options.settings import TargetOptions
 from graphtool.errors import GraphtoolError, did_you_mean
 from graphtool.exporters.export import Export
 from graphtool.exporters.files.content import STANDARD_INPUT, name_of
-from graphtool.exporters.files.export import FileOptions, modules_in, read_choice, read_file
-from graphtool.exporters.files.module_choice import DumpedProgram, choose, programs_of
+from graphtool.exporters.files.export import FileOptions, modules_in, read_choice, read_file, stage_of
+from graphtool.exporters.files.module_choice import EARLIEST, DumpedProgram, choose, programs_of
+from graphtool.exporters.options import ExportOptions, PassOptions, StageOptions
 from graphtool.exporters.python.head_start import is_python
-from graphtool.ir import lookup
-from graphtool.renderers.python import write_python
 from graphtool.stages import EVERY_STAGE, STAGES
 from graphtool.support.isolation import in_parallel
-from graphtool.usercode.trace_options import TraceOptions
 
 if TYPE_CHECKING:
     from graphtool.exporters.files.pass_runs import PassDump
 
+_FOR_XLA = ("hlo", "optimized")
 _AS_PYTHON = "A Python target is written module:function or file.py:function."
 
 
@@ -37,6 +36,8 @@ class Target:
     """What paths are relative to, and where Python code runs."""
     is_for_a_page: bool = False
     """Only a page can hold every stage."""
+    source: Export | None = None
+    """A file that has been read already, to be compiled. Standard input cannot be read twice."""
 
     @property
     def path(self) -> str:
@@ -48,15 +49,24 @@ class Target:
         return is_python(self.reference) and not os.path.exists(self.path)
 
     @property
+    def is_dump(self) -> bool:
+        """Whether its stages and passes are read from a folder. It is compiled only for hardware that is named."""
+        is_compiled_anew = self.options.names_hardware and self.options.stage == "optimized"
+        return os.path.isdir(self.path) and not is_compiled_anew
+
+    @property
     def pass_(self) -> str:
         return self.options.pass_ if self.options.stage == "optimized" else ""
 
     @property
     def is_profiled(self) -> bool:
-        return self.options.trace.profile and self.options.stage == "optimized"
+        return self.options.profile and self.options.stage == "optimized"
 
     def with_options(self, **changes: Any) -> Self:
         return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
+
+    def with_imports(self, **changes: Any) -> Self:
+        return self.with_options(imports=dataclasses.replace(self.options.imports, **changes))
 
     def for_outputs(self, formats: Collection[str]) -> Self:
         """The target that can be written in these formats."""
@@ -67,128 +77,141 @@ class Target:
         if not self.is_python:
             problem = f"{name_of(self.path)} is read from a file, so it has no Python form"
             raise GraphtoolError(problem, "Export the function that it came from, as module:function.")
-        return self.with_options(trace=dataclasses.replace(self.options.trace, write_python=write_python))
+        return self.with_options(with_python=True)
 
-    def tracing(self, keep_native: bool) -> TraceOptions:
-        if self.options.stage == EVERY_STAGE:
+    def exporting(self, keep_native: bool = False) -> ExportOptions:
+        """For a Python target."""
+        options, stage = self.options, self._stage()
+        if self.is_profiled and stage.passes:
+            raise GraphtoolError("--profile times the finished program, and says nothing of passes", "Leave it out.")
+        trace = dataclasses.replace(options.trace, will_run=self.is_profiled or options.with_python)
+        return ExportOptions(trace, stage, options.imports, self.is_profiled, keep_native, options.with_python)
+
+    def as_traced(self) -> ExportOptions:
+        """For a command that needs the function itself, whatever stage the configuration gives."""
+        return ExportOptions(self.options.trace, StageOptions(hardware=self.options.hardware), self.options.imports)
+
+    def _stage(self) -> StageOptions:
+        options = self.options
+        if options.stage == EVERY_STAGE:
             raise _only_for_a_page()
-        tracing = dataclasses.replace(
-            self.options.trace,
-            stage=self.options.stage or "jaxpr",
-            is_stage_given=bool(self.options.stage),
-            keep_native=keep_native,
-            profile=self.is_profiled,
-        )
-        if tracing.profile:
-            if self.pass_ or tracing.dump_to:
-                raise GraphtoolError(
-                    "--profile times the finished program, and says nothing of passes", "Leave it out."
-                )
-            from graphtool.run.bench.profiler import Profiler
-
-            return dataclasses.replace(tracing, profiler=Profiler(tracing.platform))
-        if not (self.pass_ or tracing.dump_to):
-            return tracing
-        from graphtool.commands.pass_dumps import text_at_pass
-
-        return dataclasses.replace(
-            tracing,
-            is_stage_given=False,
-            pass_=self.pass_,
-            before_pass=self.options.before_pass,
-            text_at_pass=text_at_pass,
-        )
+        passes = None
+        if self.pass_ or options.dump_to:
+            passes = PassOptions(self.pass_, options.before_pass, options.dump_to)
+        return StageOptions(options.stage or "", options.hardware, passes, options.with_shardings)
 
     @contextlib.contextmanager
     def compiled_once(self) -> Iterator[Self]:
         """The target, such that all its readings come from one dump of XLA's passes."""
-        if self.options.trace.dump_to or not self.is_python:
+        if self.options.dump_to or self.is_dump:
             yield self
             return
+        target = self if self.is_python else dataclasses.replace(self, source=self._read_source())
         with tempfile.TemporaryDirectory(prefix="graphtool-", ignore_cleanup_errors=True) as folder:
-            yield self.with_options(trace=dataclasses.replace(self.options.trace, dump_to=os.path.abspath(folder)))
+            yield target.with_options(dump_to=os.path.abspath(folder))
 
     def pass_dump(self) -> "PassDump":
         """Of a dump directory."""
         from graphtool.exporters.files.pass_runs import read_pass_dump
 
-        self._require_file()
-        if not os.path.isdir(self.path):
-            hint = "Give a function, or a folder from XLA_FLAGS='--xla_dump_to=DIR --xla_dump_hlo_pass_re=.*'."
-            raise GraphtoolError(f"{name_of(self.path)} is a file, and has no record of XLA's passes", hint)
         return read_pass_dump(self.path, self.options.module, self.options.max_input_size)
-
-    def read_compiled(self) -> Export:
-        from graphtool.exporters.files.native_readers import compiled
-
-        return compiled(self.read(keep_native=True), name_of(self.path), self.options.trace.platform)
 
     def read(self, keep_native: bool = False) -> Export:
         options = self.options
         if options.stage == EVERY_STAGE:
             return self._read_every_stage()
+        if self.pass_ and not (self.is_dump or options.dump_to):
+            with self.compiled_once() as target:
+                return target.read(keep_native)
         if self.is_python:
-            from graphtool.exporters.python.target import export_python
+            from graphtool.commands.steps import export_here
+            from graphtool.exporters.python.target import in_worker
 
-            with self.compiled_once() if self.pass_ else contextlib.nullcontext(self) as target:
-                return export_python(self.reference, target.tracing(keep_native), options.timeout, self.folder)
-        if self.pass_:
-            dump = self.pass_dump()
-            if not (run := dump.find(self.pass_)):
-                raise dump.unknown(self.pass_)
-            snapshot = run.before if options.before_pass else run.after
-            return read_choice(snapshot.choice, self.path, self._file_options(keep_native))
+            return in_worker(export_here, self.reference, self.exporting(keep_native), options.timeout, self.folder)
+        if self.is_dump:
+            return self._read_dump(keep_native)
+        if options.stage not in _FOR_XLA:
+            self._require_file()
+            return self._at_stage(self.source or read_file(self.path, self._file_options(keep_native)))
+        source = self.source or self._read_source()
+        if stage_of(source.module) == options.stage and not (options.dump_to or options.names_hardware):
+            return source
+        if source.module.dialect == options.stage == "hlo":
+            return source
+        from graphtool.commands.file_steps import compile_file
+
+        return compile_file(source, name_of(self.path), self._stage(), options.timeout, keep_native)
+
+    def _read_dump(self, keep_native: bool) -> Export:
+        if not self.pass_:
+            return self._at_stage(read_file(self.path, self._file_options(keep_native)))
+        dump = self.pass_dump()
+        if not (run := dump.find(self.pass_)):
+            raise dump.unknown(self.pass_)
+        snapshot = run.before if self.options.before_pass else run.after
+        return read_choice(snapshot.choice, self.path, self._file_options(keep_native))
+
+    def _read_source(self) -> Export:
+        """The earliest form of the program that the file or the folder holds, with its text."""
         self._require_file()
-        export = read_file(self.path, self._file_options(keep_native))
-        dialect = export.module.dialect
-        is_scheduled = lookup(export.module.attributes, "is_scheduled") == "true"
-        is_compiled = dialect == "hlo" and (is_scheduled or os.path.isdir(self.path) or export.module.report.timing)
-        if options.stage and options.stage != dialect and not (options.stage == "optimized" and is_compiled):
-            problem = f"{name_of(self.path)} holds {dialect}, not {options.stage}"
-            raise GraphtoolError(
-                problem, "A file is read as it is; only a Python target can be taken to another stage."
-            )
-        return export
+        return read_file(self.path, dataclasses.replace(self._file_options(keep_native=True), stage=EARLIEST))
+
+    def _at_stage(self, export: Export) -> Export:
+        stage, dialect = self.options.stage, export.module.dialect
+        if not stage or stage == dialect or (stage, dialect) == ("optimized", "hlo"):
+            return export
+        if stage in _FOR_XLA:
+            hint = "Give the file itself as the target, to have it compiled."
+        else:
+            hint = "A program cannot be taken back to an earlier stage."
+        raise GraphtoolError(f"{name_of(self.path)} holds {dialect}, not {stage}", hint)
 
     def _read_every_stage(self) -> Export:
         """A dump has no jaxpr, and may lack others."""
         if not self.is_for_a_page:
             raise _only_for_a_page()
-        stages: Sequence[str] = STAGES
-        if not self.is_python:
-            self._require_file()
-            choices = modules_in(self.path, self._file_options())
-            program = choose(choices, name_of(self.path), self.options.module, None).program
-            stages = [
-                each for each in STAGES if any(choice.stage == each and choice.program == program for choice in choices)
-            ]
-            if len(stages) < 2:
-                raise GraphtoolError(f"{name_of(self.path)} holds only one stage", "Leave out --stage all.")
+        if not (self.is_python or os.path.isdir(self.path) or self.source):
+            return dataclasses.replace(self, source=self._read_source()).read()
+        stages = self._stages()
+        if len(stages) < 2:
+            raise GraphtoolError(f"{name_of(self.path)} holds only one stage", "Leave out --stage all.")
         # What the user's code prints is shown once.
-        quiet = dataclasses.replace(self.options.trace, quiet=True)
-        targets = [
-            self.with_options(stage=each, trace=quiet if at else self.options.trace) for at, each in enumerate(stages)
-        ]
+        quiet = self.with_imports(quiet=True)
+        targets = [self.with_options(stage=stages[0]), *(quiet.with_options(stage=each) for each in stages[1:])]
         # Nothing else may run beside what is timed.
-        exports = [each.read() for each in targets] if quiet.profile else in_parallel([each.read for each in targets])
+        exports = (
+            [each.read() for each in targets] if self.options.profile else in_parallel([each.read for each in targets])
+        )
         return Export(exports[0].module, stages={name: each.module for name, each in zip(stages, exports, strict=True)})
+
+    def _stages(self) -> Sequence[str]:
+        if self.is_python:
+            return STAGES
+        if self.source:
+            return STAGES[STAGES.index(stage_of(self.source.module)) :] if self.source.native else ()
+        choices = modules_in(self.path, self._file_options())
+        program = choose(choices, name_of(self.path), self.options.module, None).program
+        held = {choice.stage for choice in choices if choice.program == program}
+        return [each for each in STAGES if each in held]
 
     def converted_source(self) -> str:
         from graphtool.exporters.python.target import convert_here, in_worker
 
         if not self.is_python:
             raise GraphtoolError(f"{self.reference} is not Python code, so there is nothing to convert", _AS_PYTHON)
-        return in_worker(convert_here, self.reference, self.options.trace, self.options.timeout, self.folder)
+        return in_worker(convert_here, self.reference, self.as_traced(), self.options.timeout, self.folder)
 
     def read_or_list(self) -> Export | list[DumpedProgram]:
         """The programs to pick from, where there are several and none was picked."""
-        if self.is_python or self.options.module or self.pass_:
+        if self.is_python or self.options.module or self.pass_ or self.options.names_hardware:
             return self.read()
         self._require_file()
         choices = modules_in(self.path, self._file_options())
         if len(choices) > 1 or os.path.isdir(self.path) or choices[0].is_profiled:
             return programs_of(choices)
-        return read_choice(choices[0], self.path, self._file_options())
+        if self.options.stage not in _FOR_XLA:
+            return read_choice(choices[0], self.path, self._file_options())
+        return dataclasses.replace(self, source=read_choice(choices[0], self.path, self._file_options(True))).read()
 
     def _file_options(self, keep_native: bool = False) -> FileOptions:
         return FileOptions(self.options.module, self.options.stage, self.options.max_input_size, keep_native)
@@ -215,7 +238,7 @@ def _only_for_a_page() -> GraphtoolError:
 def configured_target(configured: Configured, overrides: Mapping[str, Any] = {}) -> Target:
     merged = settings.overridden(configured.settings, overrides)
     target = Target(configured.settings["target"], settings.target_options(merged), configured.folder)
-    return target.with_options(trace=dataclasses.replace(target.options.trace, pythonpath=_pythonpath(configured)))
+    return target.with_imports(pythonpath=_pythonpath(configured))
 
 
 def _pythonpath(configured: Configured) -> tuple[str, ...]:

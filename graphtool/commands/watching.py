@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from graphtool.commands.targets import Target
+from graphtool.commands.warm import WarmTracer
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
-from graphtool.exporters.python.warm import WarmTracer
 from graphtool.stages import EVERY_STAGE
 
 _POLL_SECONDS = 0.04
@@ -28,14 +28,14 @@ def readings(target: Target, keep_native: bool) -> Generator[Callable[[], Export
         if target.is_python:
             if target.pass_:
                 target = stack.enter_context(target.compiled_once())
-            tracer = WarmTracer(target.reference, target.tracing(keep_native), target.options.timeout, target.folder)
+            tracer = WarmTracer(target.reference, target.exporting(keep_native), target.options.timeout, target.folder)
             read, files = partial(_traced, stack.enter_context(tracer), target), tracer.files
         while True:
             started = time.time_ns()
             before = _stamps(files)
             yield read
             # A module that does not exist yet has no file to watch, so its folder stands in.
-            watched = files or _with_modules([target.folder, *target.options.trace.pythonpath])
+            watched = files or _with_modules([target.folder, *target.options.imports.pythonpath])
             now = _stamps(watched)
             is_saved = any(
                 before.get(path, stamp) != stamp or (files and started < stamp[0] < time.time_ns())
@@ -50,7 +50,7 @@ def readings(target: Target, keep_native: bool) -> Generator[Callable[[], Export
 
 
 def _traced(tracer: WarmTracer, target: Target) -> Export:
-    if folder := target.options.trace.dump_to:
+    if folder := target.options.dump_to:
         # It holds the passes of the code as it was.
         for name in os.listdir(folder):
             shutil.rmtree(os.path.join(folder, name))

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from graphtool.exporters.jax.export import TracedCall
+    from graphtool.exporters.jax.traced_call import TracedCall
 
 
-def write_python(call: "TracedCall") -> str:
-    """The command hands this to the worker that traces, so JAX is imported only when it is called."""
+def write_python(call: "TracedCall", platform: str) -> str:
+    """JAX is imported only when this is called, since the command itself has no need of it."""
     from graphtool.renderers.python.module import python_module
 
     with call.as_traced():
-        return python_module(call.traced, call.function, call.name, call.arguments, call.options, call.frames)
+        return python_module(call.traced, call.function, call.name, call.arguments, call.options, platform, call.frames)

@@ -44,13 +44,14 @@ def python_module(
     name: str,
     arguments: Sequence[Argument],
     options: TraceOptions,
+    platform: str,
     frames: FrameMaker,
 ) -> str:
     """`traced` is what `jax.jit` made of `function`, called with `arguments`."""
     require_fixed_sizes(traced.jaxpr)
     program = simplified_program(traced.jaxpr)
     inner = inspect.unwrap(getattr(function, "func", function))
-    definitions = Definitions(frames, options.platform, getattr(inner, "__globals__", {}))
+    definitions = Definitions(frames, platform, getattr(inner, "__globals__", {}))
     require_no_callbacks(program, definitions.origins)
     own_name = _function_name(name)
     definitions.globals.taken.add(own_name)

@@ -187,7 +187,9 @@ def test_the_users_flags_hold_but_for_those_that_dump(model):
 def test_refusals(dumps, model):
     file = shutil.copy(next((dumps / "all").glob("*before_optimizations.txt")), ".")
     assert "--xla_dump_hlo_pass_re" in refused("passes", ".")
-    assert "is a file" in refused("stats", file, "--pass", "algsimp")
+    compiled = next((dumps / "all").glob("*after_optimizations.txt"))
+    assert "no record of XLA's passes" in refused("stats", compiled, "--pass", "algsimp")
+    assert "leaves out its large constants" in refused("stats", file, "--pass", "algsimp")
     assert "the stage is hlo" in refused("export", *F, "--pass", "algsimp", "--stage", "hlo")
     assert "--pass does not apply" in refused("bench", *F, "--pass", "algsimp")
     assert "--pass NAME" in refused("diff", *F)

@@ -2,10 +2,11 @@
 
 import gc
 
+from graphtool.commands.steps import export_function
 from graphtool.compare.verdict import compare
+from graphtool.exporters.export import Export
 from graphtool.exporters.files.saved_json import read_saved_json
 from graphtool.exporters.files.saved_text import read_saved_text
-from graphtool.exporters.python.frameworks import exporter_for
 from graphtool.ir import LayerForm
 from graphtool.ir.module import UP
 from graphtool.ir.verify import verify
@@ -13,16 +14,16 @@ from graphtool.renderers.json import render_json
 from graphtool.renderers.text import render_text
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.shapes import parse_shape
-from graphtool.usercode.trace_options import TraceOptions
-from tests.helpers.support import nodes
+from tests.helpers.support import export_options, nodes
 
 
 def _exported(function, shapes, inputs, **options):
     # These exporters ask the collector for objects, and it does not list those that conftest.py has frozen.
     gc.unfreeze()
     reference = "" if inputs is None else "model:inputs"
-    chosen = TraceOptions(tuple(map(parse_shape, shapes)), inputs=reference, **options)
-    export = exporter_for(function, chosen).export_target(function, "f", inputs, chosen, FrameMaker())
+    chosen = export_options(tuple(map(parse_shape, shapes)), inputs=reference, **options)
+    staged = export_function(function, "f", inputs, chosen, FrameMaker())
+    export = Export(staged.module, staged.native() if chosen.with_native else None)
     verify(export.module)
     return export
 

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import jax
 
+from graphtool.exporters.export import Export
 from graphtool.exporters.files.export import FileOptions, read_file
-from graphtool.exporters.jax.export import trace_call
+from graphtool.exporters.jax.export import export_call
+from graphtool.exporters.options import ExportOptions, Hardware, StageOptions
 from graphtool.ir.verify import verify
 from graphtool.program.program import Program
 from graphtool.usercode.frames import FrameMaker
@@ -29,10 +31,16 @@ def i32(*shape):
     return jax.ShapeDtypeStruct(shape, "int32")
 
 
+def export_options(*shapes, stage="", platform="cpu", with_shardings=False, keep_native=False, **tracing):
+    chosen = StageOptions(stage, Hardware(platform), with_shardings=with_shardings)
+    return ExportOptions(TraceOptions(*shapes, **tracing), chosen, with_native=keep_native)
+
+
 def exported(function, *arguments, named=(), **options):
     name = getattr(function, "__name__", "f")
-    chosen = TraceOptions(**options)
-    export = trace_call(function, name, arguments, named, chosen, FrameMaker()).export()
+    chosen = export_options(**options)
+    staged = export_call(function, name, arguments, named, chosen.trace, chosen.stage, FrameMaker())
+    export = Export(staged.module, staged.native() if chosen.with_native else None)
     verify(export.module)
     return export
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from graphtool.exporters.jax.configuration import configured
-from graphtool.exporters.jax.export import trace_call
+from graphtool.exporters.jax.traced_call import trace_call
 from graphtool.exporters.jax.values import to_numpy
 from graphtool.run.values.session import Session
 from graphtool.usercode.frames import FrameMaker

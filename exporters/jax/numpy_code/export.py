@@ -10,12 +10,13 @@ import jax
 from graphtool.control_flow import faults
 from graphtool.control_flow.functions import autograph
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.export import Export
+from graphtool.exporters.export import Staged
 from graphtool.exporters.jax import export as through_jax
 from graphtool.exporters.jax.arguments import abstract_arguments
 from graphtool.exporters.jax.inputs import evaluate_inputs
 from graphtool.exporters.jax.numpy_code.agreement import require_agreement
 from graphtool.exporters.jax.numpy_code.proxy import on_jax
+from graphtool.exporters.options import StageOptions
 from graphtool.usercode.failures import users_line_of
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
@@ -39,26 +40,26 @@ _HINTS = {
 
 
 def export_target(
-    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, frames: FrameMaker
-) -> Export:
+    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, stage: StageOptions, frames: FrameMaker
+) -> Staged:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", _NARROWED)
-            return _checked_export(function, name, inputs, options, frames)
+            return _checked_export(function, name, inputs, options, stage, frames)
     except UserWarning as warning:
         if not re.match(_NARROWED, str(warning)):
             raise
     print("Note: the code asks for a 64-bit type, so it is traced with x64 on.", file=sys.stderr)
     with jax.enable_x64(True):
-        return _checked_export(function, name, inputs, options, frames)
+        return _checked_export(function, name, inputs, options, stage, frames)
 
 
 def _checked_export(
-    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, frames: FrameMaker
-) -> Export:
+    function: Callable[..., Any], name: str, inputs: Any, options: TraceOptions, stage: StageOptions, frames: FrameMaker
+) -> Staged:
     converted = on_jax(function, frames)
     try:
-        export = through_jax.export_target(converted, name, inputs, replace(options, framework="numpy"), frames)
+        export = through_jax.export_target(converted, name, inputs, replace(options, framework="numpy"), stage, frames)
     except (TypeError, ValueError, IndexError, NotImplementedError) as error:
         for words, (problem, hint) in _HINTS.items():
             if words in str(error):

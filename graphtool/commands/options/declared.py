@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 from graphtool.commands.options import values
 from graphtool.commands.options.values import SWITCH, TEXT, TEXTS, ValueType, WrongValueError, whole_number
 from graphtool.errors import GraphtoolError, require_one_of, shorten
-from graphtool.limits import MAX_BOXES, TRACE_SECONDS
+from graphtool.limits import MAX_BOXES, MAX_DEVICES, TRACE_SECONDS
 from graphtool.stages import EVERY_STAGE, PLATFORMS, STAGES
-
-_MAX_DEVICES = 65_536
 
 TRANSFORMS = ("grad", "value_and_grad", "jacfwd", "jacrev", "hessian", "vmap")
 
@@ -70,7 +68,7 @@ def names_of(options: Iterable[Option]) -> list[str]:
     return [each.name for each in options]
 
 
-DEVICES = Option("devices", whole_number(1, _MAX_DEVICES), "Use N virtual devices.", "N")
+DEVICES = Option("devices", whole_number(1, MAX_DEVICES), "Use N virtual devices.", "N")
 FRAMEWORK = Option(
     "framework",
     TEXT,
@@ -98,13 +96,14 @@ TRACING = (
         TRANSFORMS,
         field="transforms",
     ),
-    Option("platform", TEXT, "Lower for cpu (default), cuda, rocm or tpu.", "NAME", PLATFORMS),
-    DEVICES,
-    Option("chip", TEXT, "Compile for a chip that is not here, such as v5e:2x4 or h100:8.", "NAME[:SIZE]"),
-    Option("profile", SWITCH, "Run the function and time each op. Implies --stage optimized."),
     Option("simplify", SWITCH, "Inline call wrappers and drop dead code."),
     Option("autograph", SWITCH, "Turn Python control flow on traced values into graph control flow."),
     FRAMEWORK,
+)
+HARDWARE = (
+    Option("platform", TEXT, "Lower for cpu (default), cuda, rocm or tpu.", "NAME", PLATFORMS),
+    DEVICES,
+    Option("chip", TEXT, "Compile for a chip that is not here, such as v5e:2x4 or h100:8.", "NAME[:SIZE]"),
 )
 
 STAGE = Option(
@@ -118,8 +117,9 @@ TIMEOUT = Option("timeout", values.SECONDS, f"For importing and tracing (default
 MODULE = Option("module", TEXT, "Pick one module of a dump directory, a profile or a file that has several.", "GLOB")
 MAX_INPUT_SIZE = Option("max_input_size", values.SIZE, "For a file, after decompression (default 1GiB).", "SIZE")
 PASS = Option("pass_", TEXT, "Take the module after this XLA pass, as `graphtool passes` names it.", "NAME")
-READING = (STAGE, PASS, TIMEOUT, MODULE, MAX_INPUT_SIZE)
-TARGET = (*TRACING, *READING)
+PROFILE = Option("profile", SWITCH, "Run the function and time each op. Implies --stage optimized.")
+READING = (PROFILE, STAGE, PASS, TIMEOUT, MODULE, MAX_INPUT_SIZE)
+TARGET = (*TRACING, *HARDWARE, *READING)
 
 COLOUR_BY = Option(
     "color_by",

@@ -7,11 +7,12 @@ from typing import Any
 from graphtool.commands.options import declared
 from graphtool.commands.options.declared import Option, names_of
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.options import Hardware
 from graphtool.limits import MAX_INPUT_BYTES, TRACE_SECONDS
 from graphtool.renderers.picture.style import Style
 from graphtool.rules.budgets import Budget
 from graphtool.stages import EVERY_STAGE
-from graphtool.usercode.trace_options import TraceOptions
+from graphtool.usercode.trace_options import ImportOptions, TraceOptions
 from graphtool.views.model import ViewOptions
 
 _EXCLUSIVE = (("focus", "path"), ("all", "max_nodes"), ("all", "depth"))
@@ -20,11 +21,18 @@ _EXCLUSIVE = (("focus", "path"), ("all", "max_nodes"), ("all", "depth"))
 @dataclass(frozen=True)
 class TargetOptions:
     trace: TraceOptions = field(default_factory=TraceOptions)
+    imports: ImportOptions = field(default_factory=ImportOptions)
+    hardware: Hardware = field(default_factory=Hardware)
+    names_hardware: bool = False
+    """A program that is in a dump is then compiled for it, and not shown as its own compiler left it."""
     stage: str | None = None
-    """Where it is given, a file must be at that stage too."""
     pass_: str = ""
     """Only at the stage `optimized`."""
     before_pass: bool = False
+    dump_to: str = ""
+    profile: bool = False
+    with_shardings: bool = False
+    with_python: bool = False
     module: str = ""
     timeout: float = TRACE_SECONDS
     max_input_size: int = MAX_INPUT_BYTES
@@ -61,7 +69,13 @@ def refuse_unused(settings: Mapping[str, Any], are_python: Sequence[bool], has_p
     if not has_picture:
         refuse(settings, names_of(declared.PICTURE), "applies to pictures; add -o FILE.svg or --format svg")
     if not any(are_python):
-        refuse(settings, names_of(declared.TRACING), "applies to a Python target, and a file is read as it is")
+        refuse(
+            settings, names_of([*declared.TRACING, declared.PROFILE]), "applies to a Python target, and not to a file"
+        )
+        if not given(settings, ["chip", "pass_"]) and settings.get("stage") not in ("hlo", "optimized", EVERY_STAGE):
+            refuse(
+                settings, names_of(declared.HARDWARE), "applies to a file only if it is compiled; add --stage optimized"
+            )
     if all(are_python):
         refuse(settings, ["module"], "applies to a dump directory or a file")
 
@@ -76,19 +90,24 @@ def fields(settings: Mapping[str, Any], options: Iterable[Option]) -> dict[str, 
 
 
 def target_options(settings: Mapping[str, Any]) -> TargetOptions:
-    tracing, reading = fields(settings, declared.TRACING), fields(settings, declared.READING)
-    if tracing.get("profile"):
-        _require_runnable(tracing.get("chip"), reading.get("pass_"), reading.setdefault("stage", "optimized"))
-    if "chip" in tracing:
+    hardware, reading = fields(settings, declared.HARDWARE), fields(settings, declared.READING)
+    if reading.get("profile"):
+        _require_runnable(hardware.get("chip"), reading.get("pass_"), reading.setdefault("stage", "optimized"))
+    if "chip" in hardware:
         from graphtool.exporters.chips.catalogue import implied_by
 
-        tracing |= implied_by(tracing["chip"], tracing.get("platform"), tracing.get("devices"))
+        hardware |= implied_by(hardware["chip"], hardware.get("platform"), hardware.get("devices"))
         reading.setdefault("stage", "optimized")
     if "pass_" in reading and reading.setdefault("stage", "optimized") != "optimized":
         problem = f"--pass names a point on the way to --stage optimized, but the stage is {reading['stage']}"
         raise GraphtoolError(problem, "Leave one of them out.")
-    trace = TraceOptions(**tracing, with_shardings=settings.get("color_by") == "sharding")
-    return TargetOptions(trace, **reading)
+    return TargetOptions(
+        TraceOptions(**fields(settings, declared.TRACING)),
+        hardware=Hardware(**hardware),
+        names_hardware=bool(hardware),
+        with_shardings=settings.get("color_by") == "sharding",
+        **reading,
+    )
 
 
 def _require_runnable(chip: str | None, pass_: str | None, stage: str) -> None:

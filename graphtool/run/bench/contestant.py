@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python.target import call_in, environment_for
 from graphtool.run.bench import requests
 from graphtool.run.bench.engines.records import Batch, Machine, Setup, Values
@@ -13,7 +14,6 @@ from graphtool.support.isolation import Worker, WorkerDiedError
 from graphtool.usercode import loading
 from graphtool.usercode.failures import places_in_dump, users_line
 from graphtool.usercode.frames import FrameMaker
-from graphtool.usercode.trace_options import TraceOptions
 
 ENGINE_SECONDS = 30.0
 
@@ -22,7 +22,7 @@ ENGINE_SECONDS = 30.0
 class Entry:
     name: str
     reference: str
-    options: TraceOptions
+    options: ExportOptions
     folder: str
     timeout: float
     """For importing, and for making the inputs."""
@@ -35,7 +35,7 @@ class TooSlowError(GraphtoolError):
 
 class Contestant:
     def __init__(self, entry: Entry, engines: int, is_synchronous: bool) -> None:
-        for each in filter(None, (entry.reference, entry.options.inputs)):
+        for each in filter(None, (entry.reference, entry.options.trace.inputs)):
             loading.split_reference(each)
         self.entry, self._is_synchronous = entry, is_synchronous
         # One for each engine, the original, and one to compare with.
@@ -87,7 +87,8 @@ class Contestant:
     def _start(self) -> Worker:
         entry = self.entry
         # As for that stage, the platform must be the real one.
-        environment = environment_for(dataclasses.replace(entry.options, stage="optimized"))
+        compiled = dataclasses.replace(entry.options.stage, name="optimized")
+        environment = environment_for(dataclasses.replace(entry.options, stage=compiled))
         self._worker = worker = Worker(environment, entry.folder)
         if self._is_synchronous:
             worker.prepare(requests.dispatch_synchronously)

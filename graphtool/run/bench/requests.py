@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python import target
 from graphtool.usercode import loading
-from graphtool.usercode.trace_options import TraceOptions
 
 _lineup: Any = None
 
@@ -15,13 +15,14 @@ def dispatch_synchronously() -> None:
     lineup.dispatch_synchronously()
 
 
-def open_target(reference: str, options: TraceOptions) -> None:
+def open_target(reference: str, options: ExportOptions) -> None:
     global _lineup
     with target.imported(reference, options, target.Imports()) as (function, inputs, frames):
         # Only now, since the user's module may set JAX's environment variables.
         from graphtool.run.bench.engines.lineup import Lineup
 
-        _lineup = Lineup(function, loading.split_reference(reference)[1], inputs, options, frames)
+        name = loading.split_reference(reference)[1]
+        _lineup = Lineup(function, name, inputs, options.trace, options.stage.hardware, frames)
 
 
 def ask(method: str, *arguments: object) -> Any:

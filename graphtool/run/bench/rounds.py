@@ -157,7 +157,7 @@ class _Heat:
         self._references.append((name, digest, values))
 
     def _floor(self, contestant: Contestant, engine: str, is_async: bool) -> Timing:
-        platform = contestant.entry.options.platform
+        platform = contestant.entry.options.stage.hardware.platform
         is_async = is_async and bool(self._report.machine.async_dispatch)
         floor = Floor("jax-jit" if engine == "autograph" else engine, is_async, platform)
         if floor not in self._floors:

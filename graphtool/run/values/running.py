@@ -7,10 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python import frameworks, target
 from graphtool.run.values.report import Comparison, Run
 from graphtool.usercode.loading import split_reference
-from graphtool.usercode.trace_options import TraceOptions
 
 if TYPE_CHECKING:
     from graphtool.run.values.session import Session
@@ -20,7 +20,7 @@ _Result = TypeVar("_Result")
 
 class Job(NamedTuple):
     reference: str
-    options: TraceOptions
+    options: ExportOptions
     timeout: float
     folder: str = "."
 
@@ -42,28 +42,28 @@ def _in_worker(function: "partial[_Result]", job: Job) -> _Result:
 
 
 @contextlib.contextmanager
-def _session(reference: str, options: TraceOptions) -> Iterator["Session"]:
+def _session(reference: str, options: ExportOptions) -> Iterator["Session"]:
     with target.imported(reference, options, target.Imports()) as (function, inputs, frames):
-        if (framework := frameworks.framework_of(function, options)) != "jax":
+        if (framework := frameworks.framework_of(function, options.trace)) != "jax":
             raise GraphtoolError(f"values runs only JAX functions, and {reference} is written with {framework}")
         # Only now, since the user's module may set JAX's environment variables.
         from graphtool.run.values.session import Session, traced_on_real_inputs
 
-        yield Session(traced_on_real_inputs(function, split_reference(reference)[1], inputs, options, frames))
+        yield Session(traced_on_real_inputs(function, split_reference(reference)[1], inputs, options.trace, frames))
 
 
-def _run_here(reference: str, options: TraceOptions, with_module: bool) -> Run:
+def _run_here(reference: str, options: ExportOptions, with_module: bool) -> Run:
     with _session(reference, options) as session:
         return session.run(with_module)
 
 
-def _record_here(reference: str, options: TraceOptions, with_module: bool) -> tuple[Run, bytes]:
+def _record_here(reference: str, options: ExportOptions, with_module: bool) -> tuple[Run, bytes]:
     """The recording is pickled here, so that the command need not import JAX to hand it on."""
     with _session(reference, options) as session:
         run, recording = session.record(with_module)
         return run, pickle.dumps(recording)
 
 
-def _compare_here(reference: str, options: TraceOptions, recording: bytes) -> Comparison:
+def _compare_here(reference: str, options: ExportOptions, recording: bytes) -> Comparison:
     with _session(reference, options) as session:
         return session.compare(reference, pickle.loads(recording))

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.configuration import configured
-from graphtool.exporters.jax.export import TracedCall, trace_call
+from graphtool.exporters.jax.traced_call import TracedCall, trace_call
 from graphtool.exporters.jax.tracing import is_jitted
 from graphtool.program.program import Program
 from graphtool.run.bench.engines.inputs import Recipe, arrays_in, host_value

@@ -8,12 +8,14 @@ from graphtool.cli.export import export
 from graphtool.commands.options import declared, settings
 from graphtool.commands.options.config import find_config
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.options import Hardware
 from graphtool.renderers.picture.style import Style
 from graphtool.usercode.trace_options import TraceOptions
 from graphtool.views.model import ViewOptions
 
 GROUPS = {
     TraceOptions: declared.TRACING,
+    Hardware: declared.HARDWARE,
     settings.TargetOptions: declared.READING,
     ViewOptions: declared.VIEW,
     Style: declared.STYLE,

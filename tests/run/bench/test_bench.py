@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from graphtool.errors import GraphtoolError
+from graphtool.exporters.options import ExportOptions, Hardware
 from graphtool.renderers.reports.sweep_plot import sweep_svg
 from graphtool.renderers.reports.timings import timings_text
 from graphtool.run.bench import agreement
@@ -31,9 +32,9 @@ from tests.helpers.support import ROOT, write
 X = np.arange(1, 5, dtype=np.float32)
 
 
-def lineup_of(function, *shapes, inputs=None, sizes={}, **options):  # noqa: B006
+def lineup_of(function, *shapes, inputs=None, sizes={}, platform="cpu", **options):  # noqa: B006
     chosen = TraceOptions(tuple(map(parse_shape, shapes)), inputs="m:inputs" if inputs else "", **options)
-    lineup = Lineup(function, "f", inputs, chosen, FrameMaker())
+    lineup = Lineup(function, "f", inputs, chosen, Hardware(platform), FrameMaker())
     lineup.load(sizes, 3)
     return lineup
 
@@ -83,7 +84,7 @@ def test_an_engine_that_hangs_or_is_missing_costs_only_its_row(folder):
     write(
         "m.py", "import time\ndef f(x):\n    if not isinstance(x, np.ndarray):\n        time.sleep(1000)\n    return x"
     )
-    entry = Entry("m:f", "m:f", TraceOptions((parse_shape("f32[n]"),)), ".", 100, engine_timeout=3)
+    entry = Entry("m:f", "m:f", ExportOptions(TraceOptions((parse_shape("f32[n]"),))), ".", 100, engine_timeout=3)
     report = run_bench([entry], ["numpy", "numba", "jax-eager"], Sweep("n", (2, 4)), False)
     errors = [row.error for row in report.rows]
     assert errors[0] == errors[3] == "" and report.rows[0].timing.samples

@@ -44,6 +44,7 @@ class Job:
     options: TraceOptions
     frames: FrameMaker
     refs: SavedRefs
+    platform: str
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:

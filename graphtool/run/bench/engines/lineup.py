@@ -14,6 +14,7 @@ import numpy as np
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.numpy_code.proxy import in_jax
 from graphtool.exporters.jax.standins import StandIns, in_numpy
+from graphtool.exporters.options import Hardware
 from graphtool.exporters.python.frameworks import require_timeable
 from graphtool.run.bench.engines.engine import Engine, Job
 from graphtool.run.bench.engines.inputs import Inputs, Recipe
@@ -45,11 +46,14 @@ def _first_element(x: Any) -> Any:
 
 
 class Lineup:
-    def __init__(self, function: Any, name: str, source: Any, options: TraceOptions, frames: FrameMaker) -> None:
+    def __init__(
+        self, function: Any, name: str, source: Any, options: TraceOptions, hardware: Hardware, frames: FrameMaker
+    ) -> None:
         require_timeable(function, options)
         self._function, self._options, self._frames = function, options, frames
-        self._device = _device(options)
-        if options.platform != jax.default_backend():
+        self._platform = hardware.platform
+        self._device = _device(hardware)
+        if hardware.platform != jax.default_backend():
             jax.config.update("jax_default_device", self._device)
         # A cached executable would take no time to compile.
         jax.config.update("jax_enable_compilation_cache", False)
@@ -72,7 +76,9 @@ class Lineup:
         # Other targets have taken their share since the first check.
         self._recipe.check(sizes, copies)
         with self._explained():
-            self._job = Job(self._function, self._recipe.make(sizes), self._options, self._frames, self._refs)
+            self._job = Job(
+                self._function, self._recipe.make(sizes), self._options, self._frames, self._refs, self._platform
+            )
             # JAX's own start-up is no part of the first engine's work.
             jax.jit(lambda x: x + 1)(jax.device_put(np.float32(0))).block_until_ready()
             return self._job.inputs.digest()
@@ -101,7 +107,7 @@ class Lineup:
         """The same engine, on a function that has next to nothing to compute."""
         inputs = Inputs([Argument("x", np.ones(2 * ASYNC_ELEMENTS if is_async else 1, np.float32))])
         function = _first_element if name == "numba" else _next_to_nothing
-        job = Job(function, inputs, TraceOptions(platform=self._options.platform), _Ours(), self._refs)
+        job = Job(function, inputs, TraceOptions(), _Ours(), self._refs, self._platform)
         self._engines[key], _ = _prepared(name, job)
 
     def batch(self, key: str) -> Batch:
@@ -124,14 +130,14 @@ class _Ours(FrameMaker):
         return path == __file__
 
 
-def _device(options: TraceOptions) -> Any:
+def _device(hardware: Hardware) -> Any:
     try:
-        devices = jax.devices(options.platform)
+        devices = jax.devices(hardware.platform)
     except RuntimeError:
-        problem = f"--platform {options.platform} needs a real device to be timed, and JAX finds none here"
+        problem = f"--platform {hardware.platform} needs a real device to be timed, and JAX finds none here"
         raise GraphtoolError(problem, "`graphtool stats` counts the cost with no device.") from None
-    if options.devices and len(devices) < options.devices:
-        raise GraphtoolError(f"--devices {options.devices} was asked for, but JAX has only {len(devices)}")
+    if hardware.devices and len(devices) < hardware.devices:
+        raise GraphtoolError(f"--devices {hardware.devices} was asked for, but JAX has only {len(devices)}")
     return devices[0]
 
 

@@ -74,7 +74,7 @@ class Compiled(_OnJax):
         compiled, self.setup.compile_s = timed(lambda: traced.lower().compile())
         if used := compiled.memory_analysis():
             needed = used.temp_size_in_bytes + used.output_size_in_bytes
-            require_room("its results and temporaries", needed, jax.devices(options.platform)[0])
+            require_room("its results and temporaries", needed, jax.devices(self.job.platform)[0])
         self._jaxpr, self._is_cold = traced.jaxpr, False
 
     def lose_caches(self) -> None:

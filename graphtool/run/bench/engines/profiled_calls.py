@@ -8,6 +8,7 @@ import jax
 
 from graphtool.errors import GraphtoolError, shorten
 from graphtool.exporters import private
+from graphtool.exporters.export import Staged
 from graphtool.exporters.hlo.profiled import read_profile
 from graphtool.exporters.jax.inputs import evaluate_inputs, is_one_array
 from graphtool.ir import Module, lookup
@@ -48,6 +49,15 @@ def real_inputs(inputs: Any, reference: str) -> Given:
 
 def _require_copies(arrays: Sequence[Any], copies: int) -> None:
     require_room(f"{copies} copies of the inputs", copies * sum(each.size * each.dtype.itemsize for each in arrays))
+
+
+def with_times(staged: Staged, platform: str) -> Staged:
+    """The running step, for the finished program of a traced call."""
+    module, call = staged.module, staged.call
+    assert call and staged.compiled
+    with call.as_traced(), jax.default_device(jax.devices(platform)[0]):
+        timing = time_ops(Executable(staged.compiled, staged.users_trace), module, call.arguments, platform)
+    return staged._replace(module=module._replace(report=module.report._replace(timing=timing)))
 
 
 def time_ops(executable: Executable, module: Module, arguments: Sequence[Argument], platform: str) -> Timing:

@@ -7,13 +7,14 @@ import sys
 from functools import partial
 from typing import NamedTuple, Self
 
+from graphtool.commands.steps import export_here
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
+from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python import target
 from graphtool.exporters.python.head_start import worker_for
 from graphtool.support.isolation import Worker
 from graphtool.usercode.frames import is_installed
-from graphtool.usercode.trace_options import TraceOptions
 
 _SETTINGS = ("JAX_", "XLA_", "CUDA_VISIBLE_DEVICES")
 
@@ -27,7 +28,7 @@ class _Run(NamedTuple):
 
 
 class WarmTracer:
-    def __init__(self, reference: str, options: TraceOptions, timeout: float, folder: str) -> None:
+    def __init__(self, reference: str, options: ExportOptions, timeout: float, folder: str) -> None:
         self._request = reference, options
         self._timeout, self._folder = timeout, folder
         self.files: set[str] = set()
@@ -79,11 +80,11 @@ def _warm_up(libraries: list[str], settings: dict[str, str]) -> None:
     os.environ.update(before)
 
 
-def _trace_here(reference: str, options: TraceOptions) -> _Run:
+def _trace_here(reference: str, options: ExportOptions) -> _Run:
     before, seen = dict(os.environ), target.Imports()
     importlib.invalidate_caches()
     try:
-        result: Export | GraphtoolError = target.export_here(reference, options, seen)
+        result: Export | GraphtoolError = export_here(reference, options, seen)
     except GraphtoolError as error:
         result = error
     installed = [

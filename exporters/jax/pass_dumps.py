@@ -1,4 +1,4 @@
-"""Compile with XLA dumping the module after each pass, and pick one. This runs where the function is traced."""
+"""Compile with XLA dumping the module after each pass, and pick one."""
 
 import contextlib
 import os
@@ -6,12 +6,14 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.files.pass_runs import EVERY_PASS, PassDump, Run, Snapshot, compiled_dump
 from graphtool.exporters.hlo.inventory import Inventory
-from graphtool.usercode.trace_options import TraceOptions
+from graphtool.exporters.jax.compiling import compile_program
+from graphtool.exporters.options import Hardware, PassOptions
 
 # Whatever the user's XLA_FLAGS say of dumping. All their other flags hold.
 _AS_TEXT = {
@@ -32,29 +34,30 @@ _AS_TEXT = {
 _LEFT_OUT = " constant({...})"
 
 Compile = Callable[[Mapping[str, Any]], object]
-"""Compiles the function with these flags of XLA's."""
+"""Compiles the program with these flags of XLA's."""
 
 
-def text_at_pass(compile_: Compile, options: TraceOptions, version: str = "") -> str:
-    """With no pass named, the last module. Each `version` of one function is compiled apart."""
+def text_at_pass(lowered: Any, hardware: Hardware, options: PassOptions, version: str = "") -> str:
+    """With no pass named, the last module. Each `version` of one program is compiled apart."""
+    compile_ = partial(compile_program, lowered, hardware)
     with _folder(options, version) as folder:
         dump = _dumped(compile_, os.path.join(folder, EVERY_PASS))
         if not dump:
             raise GraphtoolError("this compiler dumped no module between its passes")
-        if not options.pass_:
+        if not options.name:
             return dump.text(dump.snapshots[-1])
-        if not (run := dump.find(options.pass_)):
+        if not (run := dump.find(options.name)):
             # A pass that changed nothing is dumped only if it is asked for by name.
-            named = _dumped(compile_, os.path.join(folder, "idle"), _pattern(options.pass_))
-            if named and (idle := next((each for each in named.files if each.after == options.pass_), None)):
+            named = _dumped(compile_, os.path.join(folder, "idle"), _pattern(options.name))
+            if named and (idle := next((each for each in named.files if each.after == options.name), None)):
                 return named.text(idle)
-            raise dump.unknown(options.pass_)
+            raise dump.unknown(options.name)
         return _with_constants(compile_, options, folder, dump, run)
 
 
-def _with_constants(compile_: Compile, options: TraceOptions, folder: str, dump: PassDump, run: Run) -> str:
+def _with_constants(compile_: Compile, options: PassOptions, folder: str, dump: PassDump, run: Run) -> str:
     """Weights that are closed over would fill the disk if every dump had them, so these two are dumped again."""
-    wanted = run.before if options.before_pass else run.after
+    wanted = run.before if options.before else run.after
     text = dump.text(wanted)
     if _LEFT_OUT not in text:
         return text
@@ -75,7 +78,7 @@ def _pattern(*names: str) -> str:
 
 
 @contextlib.contextmanager
-def _folder(options: TraceOptions, version: str) -> Iterator[str]:
+def _folder(options: PassOptions, version: str) -> Iterator[str]:
     if options.dump_to:
         yield os.path.join(options.dump_to, version)
     else:
