@@ -42,6 +42,10 @@ def is_conditional(node: Node) -> bool:
     return bool(node.calls) and node.calls[0].role == "branch"
 
 
+def is_plain_call(node: Node) -> bool:
+    return bool(node.calls) and node.calls[0].role == "call"
+
+
 def is_fusion(node: Node) -> bool:
     return bool(node.calls) and node.calls[0].role == "fusion"
 

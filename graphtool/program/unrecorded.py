@@ -8,10 +8,13 @@ Such an op lies in the innermost call, and the longest scope, that hold both wha
 """
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from graphtool.ir import Origin
 from graphtool.ir.dialects.facts import Kind
+from graphtool.program.calling import is_plain_call
 from graphtool.program.flow import INPUT, OUTPUT, Op
 from graphtool.program.module_calls import ModuleCall
 from graphtool.program.phases import BACKWARD
@@ -47,8 +50,17 @@ def neighbours_of_unrecorded(ops: Sequence[Op], has_layers: bool) -> dict[Op, Ne
 
 
 def _is_unrecorded(op: Op, has_layers: bool) -> bool:
-    origin = op.origin
-    return not (origin.stack or origin.layers or (not has_layers and (origin.scope or origin.metadata)))
+    """The ops of a jitted function of JAX's own, such as `cumsum`, have no record but that of its call."""
+    if _is_a_record(op.origin, has_layers):
+        return False
+    calls = itertools.takewhile(lambda caller: is_plain_call(caller.node), op.instance.invocation.callers())
+    return not any(_is_a_record(caller.node.origin, has_layers) for caller in calls)
+
+
+def _is_a_record(origin: Origin, has_layers: bool) -> bool:
+    if origin.stack or origin.layers:
+        return True
+    return not has_layers and bool(origin.scope or origin.metadata)
 
 
 def _readers_through(op: Op, unrecorded: Mapping[Op, Neighbours]) -> list[Op]:

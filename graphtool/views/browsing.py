@@ -152,8 +152,9 @@ def _homes(ops: Sequence[DrawnOp], sections: Sequence[Section]) -> dict[DrawnOp,
     homes = {op: home for op, home in found.items() if home and op.mark != REMOVED}
     homes |= _homes_of_removed(ops, homes)
     for op in reversed(ops):
-        for source in op.sources if op in homes else ():
-            homes.setdefault(source, homes[op])
+        if op in homes:
+            for source in op.sources:
+                homes.setdefault(source, homes[op])
     for op in ops:
         if op not in homes and (near := next((each for each in op.sources if each in homes), None)):
             homes[op] = homes[near]
@@ -163,12 +164,20 @@ def _homes(ops: Sequence[DrawnOp], sections: Sequence[Section]) -> dict[DrawnOp,
 def _homes_of_removed(ops: Sequence[DrawnOp], homes: dict[DrawnOp, tuple[int, ...]]) -> dict[DrawnOp, tuple[int, ...]]:
     """With the op that read it, if that is in its scope. A whole layer lies between those that are left."""
     before: dict[DrawnOp, DrawnOp] = {}
-    for op in (each for each in ops if each.mark == REMOVED):
-        if kept := next(filter(None, (each if each in homes else before.get(each) for each in op.sources)), None):
-            before[op] = kept
+    for op in ops:
+        if op.mark != REMOVED:
+            continue
+        for source in op.sources:
+            if source in homes or source in before:
+                before[op] = source if source in homes else before[source]
+                break
+    if not before:
+        return {}
     after: dict[DrawnOp, DrawnOp] = {}
-    for op in reversed(ops) if before else ():
-        for earlier in (*op.sources, *op.after) if op in homes or op in after else ():
+    for op in reversed(ops):
+        if op not in homes and op not in after:
+            continue
+        for earlier in (*op.sources, *op.after):
             if earlier.mark == REMOVED:
                 after[earlier] = after.get(op, op)
     found = {}

@@ -21,7 +21,9 @@ class _DtypeShading(Shading):
     def of_box(self, box: Box, ops: Sequence[Op], result: tuple[Op, Result] | None = None) -> Box:
         """A group goes by the types that it computes in, and not by the weights and the casts that it stands for."""
         working = [op for op in ops if op.node and op.kind not in (Kind.LAYOUT, Kind.CONSTANT)]
-        shown = working or ops or ([result[0]] if result and not result[1] else [])
+        shown = working or ops
+        if not shown and result and not result[1]:
+            shown = [result[0]]
         members = [each for op in shown for each in op.own_members()]
         value = self._dtypes.over(members) or self._dtypes.of_types([op.type for op in shown])
         colour, words = self._dtypes.shade(value, self._total, self._colouring)

@@ -60,8 +60,10 @@ def telling_ops(ops: Sequence[DrawnOp], with_counts: bool = False) -> list[str]:
                 tally[1, idiom] += 1
             elif op.kind in _RANKED_KINDS:
                 rank = 2 if name in ("custom_call", "top_k", "sort") else 2 * _RANKED_KINDS.index(Kind(op.kind))
-                if op.kind in (Kind.ELEMENTWISE, Kind.INDEXING):
-                    rank = 20 if name in _ARITHMETIC else 9 if op.kind == Kind.INDEXING else 7
+                if op.kind == Kind.INDEXING:
+                    rank = 9
+                elif op.kind == Kind.ELEMENTWISE:
+                    rank = 20 if name in _ARITHMETIC else 7
                 tally[rank, op.label] += 1
     ranked = sorted(tally, key=lambda key: (key[0], -tally[key]))
     if ranked and ranked[0][0] <= 1 and len(ops) <= _SMALL_BLOCK:

@@ -119,8 +119,11 @@ class Drawing:
             found[key] = found[key]._replace(
                 result=labels.results_label(results if len(readings) == 1 else sorted(set(results)))
             )
-        for op in (op for op in self._ops if op.after or op.next):
-            for source, is_back in [(earlier, False) for earlier in op.after] + ([(op.next, True)] if op.next else []):
+        for op in self._ops:
+            links = [(earlier, False) for earlier in op.after]
+            if op.next:
+                links.append((op.next, True))
+            for source, is_back in links:
                 if source in box_of and box_of[source] != box_of[op]:
                     edge = Edge(box_of[source], box_of[op], EdgeKind.BACK if is_back else EdgeKind.ORDER)
                     found.setdefault((edge.source, edge.target, is_back), edge)

@@ -75,7 +75,9 @@ def in_order(items: Sequence[Item]) -> list[Item]:
     read = producers(items)
     ordered, seen = [], set()
     for start in range(len(items)):
-        path = [(start, iter(sorted(read[start])))] if start not in seen else []
+        if start in seen:
+            continue
+        path = [(start, iter(sorted(read[start])))]
         seen.add(start)
         while path:
             producer = next((each for each in path[-1][1] if each not in seen), None)

@@ -85,7 +85,8 @@ def _split_members(members: Sequence[Item], is_fused: bool, has_phase: bool) -> 
     )
     keys = [phase or None for phase in phases]
     parts: list[Item] = []
-    for phase, items in instances_by_key(members, keys) if goes_on else _by_key(members, keys):
+    grouped = instances_by_key if goes_on else _by_key
+    for phase, items in grouped(members, keys):
         if phase is None:
             parts += _split_by_layer(items, 0, 0)
             continue

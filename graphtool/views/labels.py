@@ -136,8 +136,9 @@ def group_title(group: Group) -> Line:
 def _title(group: Group) -> str:
     if group.title or group.copies:
         return group.title or "repeated"
-    is_one_step = len(group.ops) <= _LARGEST_STEP and not group.contractions
-    ops = [op for op in group.ops if op.node and op.kind not in (Kind.LAYOUT, Kind.CONSTANT)] if is_one_step else []
+    if len(group.ops) > _LARGEST_STEP or group.contractions:
+        return describe(group.ops)
+    ops = [op for op in group.ops if op.node and op.kind not in (Kind.LAYOUT, Kind.CONSTANT)]
     if ops and ops[-1].phase != BACKWARD and (role := role_of(ops)).is_known and role.name not in JOINS.values():
         return role.text
     return describe(group.ops)
@@ -152,17 +153,18 @@ def group_lines(group: Group, result_type: str) -> tuple[Line, ...]:
     # `fusion.12` says nothing of what a closed one does.
     is_opaque = group.kind == "fusion" or group.title == "call"
     first = [_span(describe(group.ops) if is_opaque else _title(group), Emphasis.STRONG, _MAX_TITLE)]
-    first += [Span(f"  ×{len(group.copies)}", Emphasis.STRONG)] if group.copies else []
+    if group.copies:
+        first.append(Span(f"  ×{len(group.copies)}", Emphasis.STRONG))
     first += _faint("unused" if all(op.is_dead for op in group.ops) else result_type)
     notes = [count(sum(op.count for op in group.ops), "op"), group.title if is_opaque else group.note]
     second = [
         _span(" · ".join(filter(None, notes)), Emphasis.FAINT, 60),
         *_weights(group.ops, True, has_name=bool(group.layer)),
     ]
-    each = (
-        [(_span(f"each: {describe(group.drawn_ops)}", Emphasis.FAINT, 60),)] if group.copies and not group.title else []
-    )
-    return tuple(first), *each, tuple(second)
+    if group.copies and not group.title:
+        each = _span(f"each: {describe(group.drawn_ops)}", Emphasis.FAINT, 60)
+        return tuple(first), (each,), tuple(second)
+    return tuple(first), tuple(second)
 
 
 def _weights(ops: Sequence[DrawnOp], separated: bool, has_name: bool = False) -> list[Span]:

@@ -83,10 +83,10 @@ def through(earlier: Likeness, layout: Node, number: Numbering) -> Likeness:
 def _rough_attributes(node: Node) -> Attributes:
     if constant_value(node) is not None:
         return ()
-    return tuple(each for each in _fixed_attributes(node) if each[0] not in SHAPE_ATTRIBUTES)
+    return tuple(each for each in fixed_attributes(node) if each[0] not in SHAPE_ATTRIBUTES)
 
 
-def _fixed_attributes(node: Node) -> Attributes:
+def fixed_attributes(node: Node) -> Attributes:
     return tuple(each for each in node.attributes if not varies_by_position(node, each[0]))
 
 
@@ -98,7 +98,7 @@ def _region_likeness(region: Region, outer: Likeness, number: Numbering) -> Like
     if region.kind == "fusion":
         return Likeness(number(outer.exact, region.kind), outer.rough)
     return Likeness(
-        number(outer.exact, region.kind, node.op, node.trips, _fixed_attributes(node)),
+        number(outer.exact, region.kind, node.op, node.trips, fixed_attributes(node)),
         number(outer.rough, region.kind, node.op, is_reversed(node)),
     )
 

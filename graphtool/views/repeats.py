@@ -36,6 +36,11 @@ def loose(op: DrawnOp) -> Hashable:
 def fold_repeats(
     items: Sequence[Item], least_saving: int, in_pairs: bool = False, shape_of: ShapeOf = exact
 ) -> list[Item]:
+    """As `with_runs_folded`, and the one call that breaks a run becomes a group too."""
+    return _with_odd_ones_named(with_runs_folded(items, least_saving, in_pairs, shape_of))
+
+
+def with_runs_folded(items: Sequence[Item], least_saving: int, in_pairs: bool, shape_of: ShapeOf) -> list[Item]:
     """A run is folded if it has at least `least_saving` ops beyond those of its first instance.
 
     It needs three instances, or two with `in_pairs`.
@@ -63,7 +68,7 @@ def fold_repeats(
     while position < len(items):
         position, item = repeats.get(position) or (position + 1, items[position])
         folded.append(item)
-    return _with_odd_ones_named(folded)
+    return folded
 
 
 def _with_odd_ones_named(items: list[Item]) -> list[Item]:

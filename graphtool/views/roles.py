@@ -169,11 +169,13 @@ def _widths(op: DrawnOp, left: str, weight: str, other: str) -> str:
     if Counter(summed) - Counter(kept) or not math.prod(result) * math.prod(summed):
         return ""
     groups = size_of(weight) * size_of(other) // (math.prod(summed) ** 2 * math.prod(result))
-    for size in [*summed, groups] if groups > 1 and groups in kept else summed:
-        if size in kept:
-            kept.remove(size)
+    for size in summed:
+        kept.remove(size)
+    if groups in kept:
+        kept.remove(groups)
     sides_ = ("×".join(str(size) for size in each if size > 1) or "1" for each in (summed, kept))
-    return " → ".join(sides_) + (f", {groups} groups" if groups > 1 else "")
+    text = " → ".join(sides_)
+    return f"{text}, {groups} groups" if groups > 1 else text
 
 
 def _pointwise(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
@@ -299,8 +301,9 @@ def _of_others(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
     for op in ops:
         name = name_of(op)
         if name in ("reduce_window_max", "reduce_window_sum") and op.node and not _is_partial_sum(op):
-            is_mean = name.endswith("sum") and len(ops) > 1 and name_of(ops[-1]) in ("div", "mul")
-            pool = "max pool" if name.endswith("max") else "average pool" if is_mean else "sum pool"
+            pool = "max pool"
+            if name == "reduce_window_sum":
+                pool = "average pool" if name_of(ops[-1]) in ("div", "mul") else "sum pool"
             return known(pool, windows.pooling_text(op.node.attributes))
         if op.node and facts_named(op.node.op).has(Trait.UPDATES) and KEPT in traits_read([op]):
             return Role("write to state", kind=Kind.INDEXING)

@@ -29,7 +29,12 @@ def by_slot(items: Sequence[Item]) -> list[Item]:
         if not wanted and earliest[position] < deepest:
             continue
         is_shared = not earliest[position] and len(wanted) >= _SHARED_BY and max(wanted) - min(wanted) > deepest / 2
-        slot = _FRONT if is_shared or _FRONT in wanted else min(wanted) - costs[position] if wanted else deepest
+        if is_shared or _FRONT in wanted:
+            slot = _FRONT
+        elif wanted:
+            slot = min(wanted) - costs[position]
+        else:
+            slot = deepest
         slots[position] = slot
         for each in read[position]:
             user_slots[each].add(slot)

@@ -49,9 +49,14 @@ class ShardedShading(Shading):
         is_one_op = not box.is_folded and len({(op.label, op.type) for op in ops}) == 1
         arrays = self._arrays(*result) if result else [each for op in ops for each in self._arrays(op, ())]
         known = [each for each in arrays if each.sharding]
-        known = [each for each in known if size_of(each.type) > 1] or (known if len(known) == len(arrays) else [])
+        if large := [each for each in known if size_of(each.type) > 1]:
+            known = large
+        elif len(known) < len(arrays):
+            known = []
         names = [name for _, name in sorted({self._table.category(each) for _, each in known if each})]
-        shade = MIXED if len(names) > 1 else self._colours[names[0]] if names else "none"
+        shade = "none"
+        if names:
+            shade = MIXED if len(names) > 1 else self._colours[names[0]]
         self._used.add(shade)
         lines: list[Line] = []
         if is_one_op and len({tuple(self._arrays(op, ())) for op in ops}) > 1:
@@ -155,7 +160,9 @@ class ShardedShading(Shading):
     def _changes(self, ops: Sequence[Op]) -> list[str]:
         instances = [each for op in ops if not op.is_dead for each in (op.instance, *op.folded)]
         changes = list(map(self._table.change, instances))
-        for op in ops if not self._table.has_local_types else ():
+        if self._table.has_local_types:
+            return list(filter(None, changes))
+        for op in ops:
             if not op.node and op.uses and len(own := self._arrays(op, ())) == 1 and (after := own[0].sharding):
                 read = [each for each in self._read_by(op) if each.type == own[0].type]
                 moved = [each for each in read if each.sharding and not is_same(each.sharding, after)]

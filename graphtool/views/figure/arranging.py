@@ -1,14 +1,12 @@
 """Decide what each part shows when it is opened, and which parts are too simple to open."""
 
 import copy
-import itertools
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from graphtool.ir import LayerForm
 from graphtool.ir.dialects.facts import Kind
 from graphtool.program.flow import PORT
-from graphtool.program.phases import BACKWARD, Purpose
+from graphtool.program.phases import Purpose
 from graphtool.support.reachability import reachable
 from graphtool.views import repeats, roles, structure
 from graphtool.views.figure import blocks
@@ -22,7 +20,7 @@ from graphtool.views.sketch import DrawnOp
 MOST_IN_OVERVIEW, MOST_IN_PANEL = 17, 16
 _MOST_IN_A_U = 34
 _FEW = 12
-_LONGEST_CHAIN = 3
+_FEWEST_PRODUCTS = 3
 _LARGEST_WRAPPER = 4
 _DOMINANT_SHARE = 0.9
 _FEWEST_SIDE_BY_SIDE = 4
@@ -44,7 +42,10 @@ class Arrangement:
             items = in_order([*(item for item in items if item is not dominant), *dominant.parts])
         if self._stream.purpose in (Purpose.TRAINING, Purpose.GRADIENT):
             items = self._with_loss(items)
-        return self._tidied(items, MOST_IN_OVERVIEW - 3 if self._stream.backward else MOST_IN_OVERVIEW)
+        if self._stream.backward:
+            # The backward pass, the update and the new state each take a box.
+            return self._tidied(items, MOST_IN_OVERVIEW - 3)
+        return self._tidied(items, MOST_IN_OVERVIEW)
 
     def role_name(self, item: Item) -> str:
         role = self.role(item) if isinstance(item, Part) else None
@@ -53,33 +54,30 @@ class Arrangement:
     def _inside(self, part: Part) -> list[Item]:
         items = list(part.instances[0]) if part.instances else part.parts
         if len(items) == 1 and isinstance(only := items[0], Part) and only.kind in (Form.CALL, Form.BLOCK):
-            part.is_collapsed = part.is_collapsed or only.is_collapsed
+            part.is_collapsed |= only.is_collapsed
             return self.inside(only)
         if cell := cell_of(part):
             part.is_collapsed = cell.is_collapsed
             items = in_order([*(each for each in items if cell.ops[0] not in ops_of(each)), *cell.parts])
-        return self._tidied(items, MOST_IN_PANEL, may_cut=part.kind != Form.BLOCK or len(items) > MOST_IN_PANEL)
+        return self._tidied(items, MOST_IN_PANEL)
 
     def _unwrapped(self, part: Part) -> list[Item]:
         """A wrapper would hide where the residual stream is joined."""
         return self._lifted(self.inside(part), _FEW, self.unwrapped, self._only_adds_a_skip)
 
     def _shown(self, part: Part) -> list[Item]:
-        """A skip round one short chain is no panel by itself, and nor is a box that holds a list of blocks."""
+        """A skip round one short chain is no panel by itself."""
         items = self.unwrapped(part)
-        if len(items) <= _LONGEST_CHAIN and sum(not self.role_name(each) for each in items) == 1:
-            items = self._lifted(items, _FEW, self.inside, lambda inner: not any(map(self.role_name, inner)))
         if not self._only_adds_a_skip(items):
             return items
         return self._lifted(items, 2 * _LARGEST_WRAPPER, self.unwrapped, lambda inner: all(map(self.role_name, inner)))
 
-    def _tidied(self, items: list[Item], most: int, may_cut: bool = True) -> list[Item]:
+    def _tidied(self, items: list[Item], most: int) -> list[Item]:
         """Each step after the first few loses more than the last, so it is taken only while there are too many."""
         items = [self._as_its_loop(item) for item in items]
         items = blocks.with_attention(items, self.role_name)
         if len(items) > _FEW:
             items = blocks.with_twin_joins_merged(items, self.role_name)
-        if len(items) > _FEW and may_cut:
             items = blocks.with_residual_blocks(items, self.role_name)
         items = _folded(items, repeats.exact)
         if len(opened := blocks.dissolved(items, blocks.is_residual)) <= most:
@@ -102,19 +100,25 @@ class Arrangement:
 
     def _as_its_loop(self, item: Item) -> Item:
         """A call that holds nothing but a loop is that loop."""
-        if not (isinstance(item, Part) and item.kind == Form.CALL and item.place) or item.is_collapsed:
+        if not isinstance(item, Part) or item.is_collapsed or not self._starts_in_a_loop(item):
             return item
-        around = itertools.takewhile(item.place[0].holds, self._stream.calls[item.ops[0]].upwards())
-        if not any(each.control for each in around if each is not item.place[0]) or len(item.parts) > 1:
+        only, *others = item.parts
+        if others:
             return item
-        only = self._as_its_loop(item.parts[0])
+        only = self._as_its_loop(only)
         return _lifted_from(item, only) if has_form(only, Form.LOOP) else item
 
-    def _is_light(self, item: Item) -> bool:
-        if not (isinstance(item, Part) and item.kind == Form.STEP) or self._stream.pieces_in(item.ops):
+    def _starts_in_a_loop(self, part: Part) -> bool:
+        """Of its own. This spares splitting every call into its parts."""
+        if part.kind != Form.CALL or part.place is None:
             return False
-        is_product = bool(item.contractions and self._stream.pieces)
-        return not is_product and item.role is not None and item.role.kind not in (Kind.COLLECTIVE, BACKWARD)
+        outer, _ = part.place
+        return any(call.control for call in self._stream.calls[part.ops[0]].upwards() if call.depth > outer.depth)
+
+    def _is_light(self, item: Item) -> bool:
+        if not isinstance(item, Part) or item.kind != Form.STEP:
+            return False
+        return not (item.contractions or self._stream.pieces_in(item.ops))
 
     def _lifted(
         self,
@@ -135,9 +139,7 @@ class Arrangement:
     def _has_a_stack(self, items: list[Item]) -> bool:
         """Stacks of layers are what a reader looks for."""
         stacks = [each for each in items if isinstance(each, Part) and each.kind in (Form.REPEAT, Form.LOOP)]
-        return any(
-            self._stream.pieces_in(each.ops) and not (each.is_side_by_side or self.role(each)) for each in stacks
-        )
+        return any(self._stream.pieces_in(each.ops) for each in stacks)
 
     def _only_adds_a_skip(self, items: list[Item]) -> bool:
         return len(items) <= _LARGEST_WRAPPER and "+" in map(self.role_name, items)
@@ -146,49 +148,45 @@ class Arrangement:
         """What is differentiated is the loss, so the light steps after the last weight make it."""
         read = producers(items)
         parts = {at: item for at, item in enumerate(items) if isinstance(item, Part)}
-        heavy = [
-            at for at, part in parts.items() if part.contractions or part.title or self._stream.pieces_in(part.ops)
-        ]
+        heavy = [at for at, part in parts.items() if self._is_of_the_model(part)]
         before = reachable(heavy, read.__getitem__)
-        tail = [at for at, item in enumerate(items) if at not in before and isinstance(item, Part)]
+        tail = {at: part for at, part in parts.items() if at not in before}
         if not tail or not heavy:
             return items
-        members = [items[at] for at in tail]
-        names = [each.name for item in members if isinstance(item, Part) and (each := item.role) and each.is_known]
-        detail = ", ".join([name for name in dict.fromkeys(names) if name in TELLING][:2])
-        ops = [op for item in members if isinstance(item, Part) for op in item.ops]
-        return merged(items, [(tail, Part(Form.STEP, ops, role=Role("loss", detail, Kind.REDUCTION)))])
+        names = dict.fromkeys(part.role.name for part in tail.values() if part.role)
+        detail = ", ".join([name for name in names if name in TELLING][:2])
+        ops = [op for part in tail.values() for op in part.ops]
+        return merged(items, [(list(tail), Part(Form.STEP, ops, role=Role("loss", detail, Kind.REDUCTION)))])
 
-    def _is_product(self, item: Item) -> bool:
+    def _is_of_the_model(self, part: Part) -> bool:
+        return bool(part.contractions or part.title or self._stream.pieces_in(part.ops))
+
+    def _is_product(self, part: Part, role: Role) -> bool:
         """A kernel that is not known is one too, if it reads a matrix of weights."""
-        if not isinstance(item, Part) or (role := self.role(item)) is None:
-            return False
-        has_matrix = any("," in piece.array.type for piece in self._stream.pieces_in(item.ops))
-        return bool(item.contractions) or role.name.startswith(roles.PRODUCTS) or (has_matrix and not role.is_known)
+        if part.contractions or role.name.startswith(roles.PRODUCTS):
+            return True
+        return not role.is_known and any("," in piece.array.type for piece in self._stream.pieces_in(part.ops))
 
     def _role(self, part: Part) -> Role | None:
         if part.kind == Form.STEP:
             return part.role
         if part.kind == Form.LIGHT:
-            return summed_up(
-                part, [role for each in part.members if isinstance(each, Part) and (role := self.role(each))]
-            )
-        items = self.inside(part)
-        inner = [self.role(item) for item in items if isinstance(item, Part)]
-        simple = [each for each in inner if each]
-        is_folded = any(has_form(item, Form.REPEAT, Form.LOOP) for item in items)
-        is_closed = len(simple) == len(inner) and not is_folded
-        if not is_closed or (part.control and any(isinstance(each, Part) and each.layer for each in items)):
+            return summed_up(part, [each.role for each in part.members if isinstance(each, Part) and each.role])
+        inner = [item for item in self.inside(part) if isinstance(item, Part)]
+        simple = {each: role for each in inner if (role := self.role(each))}
+        if len(simple) < len(inner) or any(has_form(each, Form.REPEAT, Form.LOOP) for each in inner):
             return None
-        if len(items) == 1:
-            return simple[0]
-        products = [each for each in items if self._is_product(each)]
-        if len(products) > 1:
+        if part.control and any(each.layer for each in inner):
             return None
-        # With no weights to look for, a reader wants the user's own functions.
-        has_calls = any(isinstance(each, Part) and each.title for each in items)
-        is_telling = not self._stream.pieces and (has_calls or part.kind in (Form.LOOP, Form.BLOCK))
-        return None if is_telling else summed_up(part, simple)
+        if len(inner) == 1:
+            return simple[inner[0]]
+        if sum(self._is_product(each, role) for each, role in simple.items()) > 1:
+            return None
+        # With no weights to look for, a reader wants the user's own functions and loops.
+        has_calls = any(each.title for each in inner)
+        if not self._stream.pieces and (has_calls or part.kind in (Form.LOOP, Form.BLOCK)):
+            return None
+        return summed_up(part, list(simple.values()))
 
 
 def _lifted_from(holder: Part, item: Item) -> Item:
@@ -202,37 +200,36 @@ def _lifted_from(holder: Part, item: Item) -> Item:
 def cell_of(loop: Part) -> Part | None:
     """The one call with weights that a recurrent loop makes. Its panel shows that call's insides."""
     calls = [each for each in loop.parts if isinstance(each, Part) and each.ops[0].kind != PORT]
-    is_cell = loop.kind == Form.LOOP and len(calls) == 1 and calls[0].kind == Form.CALL and calls[0].contractions
-    return _innermost(calls[0]) if is_cell else None
+    if loop.kind != Form.LOOP or len(calls) != 1:
+        return None
+    (call,) = calls
+    return _innermost(call) if call.kind == Form.CALL and call.contractions else None
 
 
 def _innermost(call: Part) -> Part:
     """A loop's body is often a function that only calls the module."""
-    is_function = call.layer is not None and call.layer.form == LayerForm.FUNCTION
-    only = call.parts[0] if is_function and len(call.parts) == 1 else None
-    return _innermost(only) if isinstance(only, Part) and only.kind == Form.CALL and only.layer else call
+    only, *others = call.parts
+    if others or not isinstance(only, Part) or only.kind != Form.CALL:
+        return call
+    return _innermost(only)
 
 
 def _dominant(items: Sequence[Item]) -> Part | None:
     parts = [item for item in items if isinstance(item, Part)]
     sizes = [part.contractions for part in parts]
-    if sum(sizes) < _LONGEST_CHAIN:
+    if sum(sizes) < _FEWEST_PRODUCTS:
         sizes = [len(part.ops) for part in parts]
     largest = parts[sizes.index(max(sizes))]
-    return (
-        largest
-        if largest.kind == Form.CALL and not largest.is_collapsed and max(sizes) >= _DOMINANT_SHARE * sum(sizes)
-        else None
-    )
+    if largest.kind != Form.CALL or largest.is_collapsed:
+        return None
+    return largest if max(sizes) >= _DOMINANT_SHARE * sum(sizes) else None
 
 
 def _folded(items: list[Item], shape_of: repeats.ShapeOf) -> list[Item]:
     folded: list[Item] = []
-    for item in repeats.fold_repeats(items, 1, in_pairs=True, shape_of=shape_of):
+    for item in repeats.with_runs_folded(items, 1, in_pairs=True, shape_of=shape_of):
         if isinstance(item, (DrawnOp, Part)):
             folded.append(item)
-        elif not item.copies:
-            folded += item.members
         elif _is_worth_folding(item, len(items)):
             folded.append(_as_part(item))
         else:
@@ -247,12 +244,10 @@ def _is_chained(repeat: Group) -> bool:
 
 def _is_worth_folding(repeat: Group, neighbours: int) -> bool:
     """Three projections of one value are a query, a key and a value, and not a stack."""
-    if any(isinstance(each, DrawnOp) for each in repeat.instances[0]):
-        return False
     if not _is_chained(repeat):
         return len(repeat.copies) >= _FEWEST_SIDE_BY_SIDE
     is_one_block = len(repeat.instances[0]) == 1 or all(has_form(each, Form.BLOCK) for each in repeat.instances[0])
-    return (is_one_block and repeat.contractions > 1) or len(repeat.copies) > 2 or neighbours > _FEW
+    return is_one_block or len(repeat.copies) > 2 or neighbours > _FEW
 
 
 def _as_part(item: Item) -> Item:

@@ -7,7 +7,6 @@ That is cut where only the residual stream passes, and its branch is named by wh
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from graphtool.support.reachability import reachable
@@ -16,14 +15,11 @@ from graphtool.views import roles, scalars
 from graphtool.views.figure.parts import Form, Part, consumers, has_form, merged
 from graphtool.views.groups import Item, heights_of, in_order, ops_in, producers
 from graphtool.views.roles import Role, known
-from graphtool.views.sketch import DrawnOp
 
 RoleName = Callable[[Item], str]
 
 RESIDUAL, MLP, EXPERTS, LAYER, STAGE = "residual block", "MLP", "experts", "layer", "stage"
 _STEPS_AROUND_SOFTMAX = 5
-# A longer edge is a U-Net's skip, which does not keep a block from ending.
-_LONGEST_SKIP = 40
 _MOST_READERS = 4
 _FEW_PRODUCTS = 2
 
@@ -45,12 +41,7 @@ def with_attention(items: list[Item], role: RoleName) -> list[Item]:
             item = items[each]
             if role(item) == roles.MATMUL:
                 return [*path, each]
-            is_light = (
-                isinstance(item, Part)
-                and role(item)
-                and not role(item).startswith(roles.PRODUCTS)
-                and len(users[each]) == 1
-            )
+            is_light = role(item) and not role(item).startswith(roles.PRODUCTS)
             if is_light and (found := path_to_matmul([*path, each], neighbours)):
                 return found
         return []
@@ -61,7 +52,7 @@ def with_attention(items: list[Item], role: RoleName) -> list[Item]:
         before, after = path_to_matmul([position], read), path_to_matmul([position], users)
         if not (before and after):
             continue
-        scales = [each for each in read[before[-1]] if role(items[each]) == roles.SCALE and len(users[each]) == 1]
+        scales = [each for each in read[before[-1]] if role(items[each]) == roles.SCALE]
         held = {*before, *after, *scales}
         if taken.isdisjoint(held) and all(held.issuperset(users[each]) for each in held - {after[-1]}):
             taken |= held
@@ -79,23 +70,18 @@ def with_twin_joins_merged(items: list[Item], role: RoleName) -> list[Item]:
             twins.setdefault((role(item), frozenset(read[position])), []).append(position)
     found = [
         (positions, Part(Form.STEP, ops_in([items[each] for each in positions]), role=known(name)))
-        for (name, sources), positions in twins.items()
-        if len(positions) > 2 and len(sources) > 1
+        for (name, _), positions in twins.items()
+        if len(positions) > 2
     ]
     return merged(items, found) if found else items
 
 
 def skips_of_a_u(items: Sequence[Item], role: RoleName) -> set[tuple[int, int]]:
     """Edges into joins or calls that lie one inside another. The innermost counts only if it is no residual's."""
-    read = producers(items)
-    readers = Counter(source for sources in read for source in sources)
-    spans = [
-        (source, position)
-        for position, sources in enumerate(read)
-        if len(sources) > 1 and role(items[position]) in ("+", "concat", "")
-        for source in sources
-        if position - source > 2 and readers[source] <= _MOST_READERS and isinstance(items[source], Part)
-    ]
+    spans = []
+    for position, sources in enumerate(producers(items)):
+        if len(sources) > 1 and role(items[position]) in ("+", "concat", ""):
+            spans += [(each, position) for each in sources if position - each > 2 and isinstance(items[each], Part)]
     outer, earliest_end = set(), len(items)
     for _, starting in itertools.groupby(sorted(spans, reverse=True), lambda span: span[0]):
         together = list(starting)
@@ -110,25 +96,29 @@ def with_residual_blocks(items: list[Item], role: RoleName) -> list[Item]:
     is_block = [len(each) > 1 and _has_product(each) and role(each[-1]) in ("+", "concat") for each in segments]
     if not any(is_block) or max(map(len, segments)) >= len(items) - 2:
         return items
-    # What follows most additions belongs to the block: a ResNet's activation, or a norm that comes after.
     followers = [role(after[0]) if len(after) == 1 else "" for after in segments[1:]] + [""]
-    endings = [name for name, block in zip(followers, is_block, strict=True) if block]
-    usual = max(endings, key=endings.count)
-    is_ending = 2 * endings.count(usual) > len(endings) and usual in (*roles.NORMS, *scalars.ACTIVATIONS)
+    ending = _usual_ending(list(itertools.compress(followers, is_block)))
     parts: list[Item] = []
     position = 0
     while position < len(segments):
         segment = segments[position]
         if is_block[position]:
-            ending = segments[position + 1] if is_ending and followers[position] == usual else []
-            members = [*_with_branch_named(segment, role), *ending]
+            members = _with_branch_named(segment, role)
+            if followers[position] == ending:
+                position += 1
+                members = members + segments[position]
             name = RESIDUAL if role(segment[-1]) == "+" else "branches"
             parts.append(Part(Form.BLOCK, members, shared_name(segment), Role(name)))
-            position += len(ending)
         else:
             parts += segment
         position += 1
     return parts
+
+
+def _usual_ending(followers: Sequence[str]) -> str | None:
+    """What follows most additions belongs to their blocks, if it is a ResNet's activation or a norm."""
+    usual = max(followers, key=followers.count)
+    return usual if usual in (*roles.NORMS, *scalars.ACTIVATIONS) else None
 
 
 def _has_product(items: Sequence[Item]) -> bool:
@@ -138,28 +128,25 @@ def _has_product(items: Sequence[Item]) -> bool:
 def _segments(items: list[Item], skips: set[tuple[int, int]]) -> list[list[Item]]:
     """Cut wherever all that comes later hangs on one item. Results, late inputs and what many read do not count."""
     users = consumers(producers(items))
-    segments: list[list[Item]] = [[]]
-    reach = _last_reader_of_entry(items, set(ops_in(items)))
+    segments: list[list[Item]] = []
+    start, reach = 0, _last_reader_of_entry(items)
     for position, item in enumerate(items):
-        segments[-1].append(item)
         if reach <= position:
-            segments.append([])
+            segments.append(items[start : position + 1])
+            start = position + 1
         later = [each for each in users[position] if isinstance(items[each], Part) and (position, each) not in skips]
-        is_hub = len(later) > _MOST_READERS and later[-1] - position > _LONGEST_SKIP / 2
-        if not is_hub and (isinstance(item, Part) or position + 1 in later):
-            reach = max([reach, *(each for each in later if each - position <= _LONGEST_SKIP)])
-    return [each for each in segments if each]
+        if len(later) <= _MOST_READERS and (isinstance(item, Part) or position + 1 in later):
+            reach = max([reach, *later])
+    return segments
 
 
-def _last_reader_of_entry(items: Sequence[Item], inside: set[DrawnOp]) -> int:
+def _last_reader_of_entry(items: Sequence[Item]) -> int:
     """The value that the first item starts from is the stream, and may skip it."""
-    entries = [
-        [source for source in item.sources_outside if source not in inside] if isinstance(item, Part) else []
-        for item in items[:_LONGEST_SKIP]
-    ]
-    if not entries[0]:
+    first = items[0]
+    if not isinstance(first, Part) or not first.sources_outside:
         return 0
-    return max(position for position, sources in enumerate(entries) if entries[0][0] in sources)
+    entry = first.sources_outside[0]
+    return max(at for at, item in enumerate(items) if isinstance(item, Part) and entry in item.sources_outside)
 
 
 def _with_branch_named(segment: list[Item], role: RoleName) -> list[Item]:
@@ -182,8 +169,7 @@ def _with_branch_named(segment: list[Item], role: RoleName) -> list[Item]:
 
 def with_layers_fused(items: list[Item], role: RoleName) -> list[Item]:
     """A convolution or a linear layer, with the norm and the activation that follow it, in one box."""
-    read = producers(items)
-    users = consumers(read)
+    users = consumers(producers(items))
     found: list[tuple[Sequence[int], Item]] = []
     for position, item in enumerate(items):
         if role(item) not in (roles.CONV, roles.LINEAR):
@@ -191,7 +177,7 @@ def with_layers_fused(items: list[Item], role: RoleName) -> list[Item]:
         chain = [position]
         for kinds in (roles.NORMS, scalars.ACTIVATIONS):
             following = users[chain[-1]]
-            if len(following) == 1 and len(read[following[0]]) == 1 and role(items[following[0]]) in kinds:
+            if len(following) == 1 and role(items[following[0]]) in kinds:
                 chain += following
         if len(chain) > 1:
             members = [items[each] for each in chain]
@@ -233,22 +219,15 @@ def with_chains_merged(items: list[Item], role: RoleName) -> list[Item]:
     found: list[tuple[Sequence[int], Item]] = []
     for run in runs:
         members = [items[each] for each in run]
-        neighbours = [items[at] for at in (run[0] - 1, run[-1] + 1) if 0 <= at < len(items)]
-        joins_stacks = sum(has_form(each, Form.REPEAT) for each in neighbours) == 2
-        if sum(_has_product([each]) for each in members) > 1 or (joins_stacks and len(run) > 1):
+        if sum(_has_product([each]) for each in members) > 1:
             found.append((run, Part(Form.BLOCK, members, shared_name(members))))
     return merged(items, found)
 
 
 def with_stages(items: list[Item], most: int) -> list[Item]:
     """Neighbours whose results have one type, the longest runs first, until few enough parts are left."""
-    runs = [
-        [position for position, _ in run]
-        for key, run in itertools.groupby(
-            enumerate(items), lambda each: isinstance(each[1], Part) and each[1].ops[-1].type
-        )
-        if key
-    ]
+    types = [item.ops[-1].type if isinstance(item, Part) else "" for item in items]
+    runs = [list(run) for type_, run in itertools.groupby(range(len(items)), types.__getitem__) if type_]
     found: list[tuple[Sequence[int], Item]] = []
     left = len(items)
     for run in sorted(runs, key=len, reverse=True):
@@ -260,25 +239,24 @@ def with_stages(items: list[Item], most: int) -> list[Item]:
 
 
 def dissolved(items: Sequence[Item], is_dissolved: Callable[[Item], bool]) -> list[Item]:
-    return in_order(
-        [each for item in items for each in (item.members if is_dissolved(item) and isinstance(item, Part) else [item])]
-    )
+    opened: list[Item] = []
+    for item in items:
+        if isinstance(item, Part) and is_dissolved(item):
+            opened += item.members
+        else:
+            opened.append(item)
+    return in_order(opened)
 
 
 def is_residual(item: Item) -> bool:
-    return (
-        has_form(item, Form.BLOCK)
-        and isinstance(item, Part)
-        and item.role is not None
-        and item.role.name in (RESIDUAL, "branches")
-    )
+    return isinstance(item, Part) and item.role is not None and item.role.name in (RESIDUAL, "branches")
 
 
 def shared_name(items: Sequence[Item]) -> str:
     """Keras has no nested scopes, but its names nest: conv2_block1_bn is in conv2_block1."""
-    names = [item.title for item in items if isinstance(item, Part) and item.title]
-    # A stack has no title here, and the names of the layers beside it do not speak for it.
-    if len(set(names)) < 2 or any(has_form(item, Form.REPEAT) for item in items):
+    layers = dissolved(items, lambda item: has_form(item, Form.REPEAT))
+    names = [item.title for item in layers if isinstance(item, Part) and item.title]
+    if len(set(names)) < 2:
         return ""
     words = [re.findall(r"[^._/]+[._/]?", f"{name}_") for name in names]
     start = re.match(r"(.*\d[a-z]?)[._/]", "".join(words[0][: shared_length(words)]))

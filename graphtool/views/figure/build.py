@@ -30,14 +30,13 @@ from graphtool.views.figure.wording import MAX_TITLE, Wording, faint, strong
 from graphtool.views.groups import ops_of
 from graphtool.views.model import PANEL, Cluster, Line, Span, View, ViewOptions
 from graphtool.views.shading import Shading, as_it_is
-from graphtool.views.sketch import DrawnOp
 
 if TYPE_CHECKING:
     from graphtool.views.browsing import Overview
 
 _MOST_PANELS = 7
 _FEWEST_BOXES = 6
-_OPS_FOR_A_PRODUCT, _UNKNOWN_TRIPS = 50, 10
+_OPS_FOR_A_PRODUCT = 50
 # A second panel of one class waits for the first panels of the others.
 _VARIANT = 0.1
 
@@ -127,10 +126,11 @@ class _Figure:
         overview.add_ending(drawing, stream)
         for name, ops in drawing.ops.items():
             drawing.boxes[name] = drawing.boxes[name]._replace(ops=sum(op.count for op in ops))
-        total, each = stream.weights.total, " a device" if stream.is_partitioned else ""
-        self.panels = [
-            _Panel(drawing, (strong(title), *([Span(f" · {number_text(total)} weights{each}")] if total else [])))
-        ]
+        heading = [strong(title)]
+        if total := stream.weights.total:
+            each = " a device" if stream.is_partitioned else ""
+            heading.append(Span(f" · {number_text(total)} weights{each}"))
+        self.panels = [_Panel(drawing, tuple(heading))]
         self._open_panels()
 
     def _open_panels(self) -> None:
@@ -163,10 +163,10 @@ class _Figure:
         drawing = PanelDrawing(
             letter, items, _first_instance(part), loops, self.stream, self.namer, parent.drawing, self._spell
         )
-        note = "one trip" if is_loop else wording.what
-        return _Panel(
-            drawing, (Span(strong(wording.title).text), *([faint(f"  {note}")] if note else [])), loops, letter
-        )
+        heading = [Span(strong(wording.title).text)]
+        if note := "one trip" if is_loop else wording.what:
+            heading.append(faint(f"  {note}"))
+        return _Panel(drawing, tuple(heading), loops, letter)
 
     def _offer(self, panel: _Panel, share: float) -> None:
         parts = {name: item for name, item in panel.drawing.items.items() if isinstance(item, Part)}
@@ -198,15 +198,13 @@ class _Figure:
         """Equal for parts whose panels would differ only in names and sizes."""
         items = self.arrangement.shown(part)
         places = {op: position for position, item in enumerate(items) for op in ops_of(item)}
-        entry: DrawnOp | None = None
+        # Of what comes from outside, only the first is told from the rest.
+        entry = next((source for op in ops_of(items[0]) for source in op.sources if source not in places), None)
         described = []
         for item in items:
             assert isinstance(item, Part)
             role = self.arrangement.role(item)
-            what = role.name if role else "" if item.is_collapsed else self._kind_of(item)
-            if entry is None:
-                entry = next((each for each in item.sources_outside if each not in places), None)
-            # Of what comes from outside, only the first is told from the rest.
+            what = role.name if role else self._kind_of(item)
             sources = frozenset(places.get(each, -1 if each is entry else -2) for each in item.sources_outside)
             described.append((what, item.kind in (Form.REPEAT, Form.LOOP), sources))
         return tuple(described)
@@ -219,7 +217,9 @@ def _words_on(wording: Wording) -> list[str]:
 def _size(part: Part) -> float:
     """Its products, over all the layers that it stands for."""
     products = sum(op.kind == Kind.CONTRACTION for op in part.ops) + len(part.ops) / _OPS_FOR_A_PRODUCT
-    return products * (part.control.trips or _UNKNOWN_TRIPS) if part.kind == Form.LOOP and part.control else products
+    if part.control and part.control.trips:
+        return products * part.control.trips
+    return products
 
 
 def _first_instance(part: Part) -> Part:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from graphtool.errors import count
 from graphtool.ir import Node
-from graphtool.program.flow import OUTPUT, Op, Result, Wire
+from graphtool.program.flow import Op, Result, Wire
 from graphtool.support.reachability import reachable
 from graphtool.views import labels, roles
 from graphtool.views.figure.carried import entering, leaving
@@ -18,7 +18,7 @@ from graphtool.views.model import Box, Edge, Shape
 from graphtool.views.shading import Spelling
 from graphtool.views.sketch import DrawnOp
 
-_MOST_ENTRIES, _MOST_EXITS = 6, 2
+_MOST_EXITS = 2
 _MOST_RANKS = 3
 _TANGLED = 1.15
 _CROWDED_ROW = 3
@@ -61,8 +61,11 @@ class PanelDrawing:
 
     def _box(self, name: str, part: Part) -> Box:
         wording = self.wordings[name]
-        is_stack = part.kind in (Form.REPEAT, Form.LOOP)
-        shape = Shape.STACK if is_stack else Shape.ROUND if wording.title in roles.JOINS.values() else Shape.PLAIN
+        shape = Shape.PLAIN
+        if part.kind in (Form.REPEAT, Form.LOOP):
+            shape = Shape.STACK
+        elif wording.title in roles.JOINS.values():
+            shape = Shape.ROUND
         return Box(name, wording.kind, wording.lines(), labels.group_tooltip(part), shape=shape)
 
     def link(self, source: str, target: str, type_: str = "") -> None:
@@ -86,12 +89,8 @@ class PanelDrawing:
         by_origin: dict[str, list[tuple[Op, str]]] = {}
         for entry in entries:
             by_origin.setdefault(self._origin_of(entry[0]), []).append(entry)
-        is_one = (
-            len(by_origin) > _MOST_ENTRIES
-            or (not self._stream.pieces and len(by_origin) > 2)
-            or (self._stream.is_solver and len(entries) > 1)
-        )
-        if is_one:
+        # A loop's state comes in many pieces, and which of them a part reads says little.
+        if (not self._stream.pieces and len(by_origin) > 2) or (self._stream.is_solver and len(entries) > 1):
             by_origin = {"": list(entries)}
         for number, (origin, held) in enumerate(by_origin.items()):
             name, types = f"{self._prefix}in{number}", {type_ for _, type_ in held}
@@ -152,7 +151,7 @@ class PanelDrawing:
         edges, labelled = [], set()
         for (source, target), type_ in sorted(self.types.items(), key=lambda edge: ranks[edge[0][1]]):
             is_news = source in arriving and type_ not in arriving[source] and source not in labelled
-            is_news = is_news and self.boxes[target].kind != OUTPUT and self.boxes[target].shape != Shape.PILL
+            is_news = is_news and self.boxes[target].shape != Shape.PILL
             labelled.add(source)
             edges.append(Edge(source, target, label=type_ if is_news else ""))
         return edges
@@ -184,10 +183,7 @@ class PanelDrawing:
         hubs = {name for name, spread in spreads.items() if spread > _MOST_RANKS}
         notes: dict[str, list[str]] = {}
         for hub in (name for name in self.boxes if name in hubs):
-            first, *others = sorted(readers[hub], key=ranks.__getitem__)
-            if any(target == first and source not in hubs for source, target in self.types):
-                others.insert(0, first)
-            for target in others:
+            for target in sorted(readers[hub], key=ranks.__getitem__):
                 if not any(other == target and source != hub for source, other in self.types):
                     continue
                 del self.types[hub, target]

@@ -33,7 +33,6 @@ class Library:
                 self._with_users_code.update(own.upwards())
             if op in stream.pieces:
                 self._with_weights.update(level.upwards())
-        self._around_loops = {each for level in self._with_weights if level.control for each in level.upwards()}
         loops = filter(self._is_driving_loop, self._with_users_code)
         self._driving = {each for loop in loops for each in (*loop.upwards(), *_controls_in(loop))}
         self.drives = bool(self._driving)
@@ -48,23 +47,18 @@ class Library:
 
     def is_shown(self, level: ModuleCall) -> bool:
         if level.layer and not _is_users(level):
-            is_layer = level in self._with_weights and level not in self._around_loops
-            return is_layer and level not in self._with_users_code
+            return level in self._with_weights and level not in self._with_users_code
         return level in self._with_users_code or level in self._with_weights
 
     def closed(self, items: list[Item], level: ModuleCall) -> list[Item]:
         if level not in self._driving:
             return items
-        is_own = [isinstance(item, DrawnOp) and self._is_librarys(item) for item in items]
+        is_own = [isinstance(item, DrawnOp) and _is_librarys(item) for item in items]
         by_height: dict[int, list[int]] = {}
         for position, height in enumerate(heights_of(items, is_own)):
             if is_own[position]:
                 by_height.setdefault(height, []).append(position)
         return merged(items, [(each, self._part([items[at] for at in each])) for each in by_height.values()])
-
-    def _is_librarys(self, op: DrawnOp) -> bool:
-        is_layer = op.kind == Kind.CONTRACTION and op in self._stream.pieces
-        return not is_layer and (not op.origin.stack or bool(op.origin.stack[0].library))
 
     def _since_loop(self, op: DrawnOp) -> list[Frame]:
         """Its frames, as far as the innermost loop that is shown."""
@@ -110,6 +104,10 @@ def _controls_in(level: ModuleCall) -> list[ModuleCall]:
     return [*(each for each in children if each.control), *(inner for each in children for inner in _controls_in(each))]
 
 
+def _is_librarys(op: DrawnOp) -> bool:
+    return not op.origin.stack or bool(op.origin.stack[0].library)
+
+
 def _is_users(level: ModuleCall) -> bool:
     return level.layer is not None and level.layer.form != LayerForm.LIBRARY
 
@@ -118,10 +116,7 @@ def _public_call(stack: Sequence[Frame]) -> tuple[str, str] | None:
     """The outermost function or method that a library offers by name, and the library."""
     for frame in reversed(stack):
         name = frame.function.removesuffix(".__call__")
-        if (
-            frame.library
-            and not any(step.startswith(("_", "<")) for step in name.split("."))
-            and not WRAPPER.search(name)
-        ):
+        is_private = any(step.startswith(("_", "<")) for step in name.split("."))
+        if frame.library and not is_private and not WRAPPER.search(name):
             return name, frame.package
     return None

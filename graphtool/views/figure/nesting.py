@@ -6,7 +6,7 @@ A part is split only when it is asked for its own parts.
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 from graphtool.ir.dialects.facts import Kind
 from graphtool.program.calling import is_loop
@@ -48,16 +48,17 @@ class Nesting:
     def _parts(self, members: Sequence[Item], call: ModuleCall, depth: int) -> list[Item]:
         """Of ops that lie in `call`, and share the first `depth` of their scopes."""
         ops, calls = ops_in(members), self._stream.calls
-        keys = [
-            (child, op.phase == BACKWARD and child in self._stream.differentiated)
-            if (child := self._child(call, calls[op]))
-            else None
-            for op in ops
-        ]
+        keys = [self._key(op, self._child(call, calls[op])) for op in ops]
         items: list[Item] = []
         for key, held in instances_by_key(ops, keys):
             items += held if key is None else [self._call(held, *key)]  # type: ignore[misc]
         return self._by_scope(in_order(items), call, depth)
+
+    def _key(self, op: DrawnOp, child: ModuleCall | None) -> tuple[ModuleCall, bool] | None:
+        """The call that holds the op, and whether the op is of that call's derivative."""
+        if child is None:
+            return None
+        return child, op.phase == BACKWARD and child in self._stream.differentiated
 
     def _child(self, call: ModuleCall, own: ModuleCall) -> ModuleCall | None:
         """The first that is shown on the way down to an op's own."""
@@ -68,14 +69,10 @@ class Nesting:
 
     def _call(self, ops: Sequence[Item], call: ModuleCall, is_gradient: bool) -> Part:
         scope = self._shared_scope(ops)
-        name = attribute_name(call.layer) if call.layer else ""
-        if name[:1].isdecimal() and call.parent and call.parent.layer and call.parent.layer.is_named:
-            holder = call.parent.recorded_path[-1]
-            name = f"{holder}.{name}" if holder.isidentifier() else name
+        name = _name_of(call)
         if is_gradient:
             return Part(Form.STEP, ops, role=Role(GRADIENT, f"of {name}" if name else "", BACKWARD))
-        form = Form.CALL if call.control is None else Form.LOOP if is_loop(call.control) else Form.BRANCHES
-        part = Part(form, ops, name, split=partial(self._parts, call=call, depth=len(scope)))
+        part = Part(_form_of(call), ops, name, split=partial(self._parts, call=call, depth=len(scope)))
         part.call, part.place = call, (call, scope)
         if call.layer and self._collapsed:
             part.is_collapsed = self._collapsed.match([name, *self._stream.modules.names(call), *endings(scope, "/")])
@@ -111,13 +108,35 @@ class Nesting:
             return False
         calls = [item for item in items if isinstance(item, Part)]
         if calls:
-            layers = [each.layer for each in calls]
-            is_repeated = all(each and (scope == each.kind or f".{each.name}".endswith(f".{scope}")) for each in layers)
-            return len(calls) == len(items) and (is_repeated or all(each and each.is_named for each in layers))
+            return len(calls) == len(items) and all(self._is_named_without(scope, each) for each in calls)
         ops = ops_in(items)
-        is_light = not any(op.kind == Kind.CONTRACTION or op in self._stream.pieces for op in ops)
-        return is_light and (scope.startswith("_") or len(ops) <= (_SMALL_SCOPE if self._stream.pieces else 2))
+        if any(op.kind == Kind.CONTRACTION or op in self._stream.pieces for op in ops):
+            return False
+        return len(ops) <= (_SMALL_SCOPE if self._stream.pieces else 2)
+
+    def _is_named_without(self, scope: str, part: Part) -> bool:
+        """A module opens a scope of its own name, which then seems to lie around any loop that only calls it."""
+        if part.call is None:
+            return False
+        innermost = reduce(ModuleCall.shared_with, {self._stream.calls[op] for op in part.ops})
+        inner = [each for each in innermost.upwards() if part.call.holds(each)]
+        return part.call.is_named or any(each.kind == scope for each in inner)
+
+
+def _name_of(call: ModuleCall) -> str:
+    """An item of a module that is a list is `layers.0`, and not `0`."""
+    name = attribute_name(call.layer) if call.layer else ""
+    if name.isdecimal():
+        return ".".join(call.recorded_path[-2:])
+    return name
+
+
+def _form_of(call: ModuleCall) -> Form:
+    if call.control is None:
+        return Form.CALL
+    return Form.LOOP if is_loop(call.control) else Form.BRANCHES
 
 
 def _callback_scope(op: DrawnOp) -> tuple[str, ...]:
-    return tuple(filter(None, [callback_of(op)]))
+    name = callback_of(op)
+    return (name,) if name else ()

@@ -55,29 +55,28 @@ def note_side_inputs(overview: PanelDrawing) -> list[str]:
 
 
 def add_ending(overview: PanelDrawing, stream: Stream) -> None:
-    read = {source for source, target in overview.types if overview.boxes[target].kind != OUTPUT}
-    parts = [name for name, item in overview.items.items() if isinstance(item, Part)]
-    last = ([name for name in parts if name not in read] or parts)[-1]
+    last = [name for name, item in overview.items.items() if isinstance(item, Part)][-1]
     if not stream.backward:
         overview.ops[last] += [*stream.update, *stream.other_results]
         return
     is_training = stream.purpose is Purpose.TRAINING
-    passes = (
-        {BACKWARD: stream.backward, UPDATE: stream.update}
-        if is_training
-        else {GRADIENT: stream.backward + stream.update}
-    )
+    if is_training:
+        passes = {BACKWARD: stream.backward, UPDATE: stream.update}
+    else:
+        passes = {GRADIENT: stream.backward + stream.update}
     for name, ops in passes.items():
-        size = count(sum(op.count for op in ops), "op") + (
-            ", in each trip" if _is_in_a_drawn_loop(ops, overview) else ""
-        )
-        _append(
-            overview, last, Box(name, UPDATE if name == UPDATE else BACKWARD, ((strong(name),), (faint(size),))), ops
-        )
+        size = count(sum(op.count for op in ops), "op")
+        if _is_in_a_drawn_loop(ops, overview):
+            size += ", in each trip"
+        kind = UPDATE if name == UPDATE else BACKWARD
+        _append(overview, last, Box(name, kind, ((strong(name),), (faint(size),))), ops)
         last = name
     if others := stream.other_results:
-        title = "new state" if is_training else others[0].label if len(others) == 1 else "results"
-        types = others[0].type if len(others) == 1 else count(len(others), "array")
+        title, types = "results", count(len(others), "array")
+        if len(others) == 1:
+            title, types = others[0].label, others[0].type
+        if is_training:
+            title = "new state"
         _append(overview, last, Box("ending", OUTPUT, ((strong(title),), (faint(types),)), shape=Shape.PILL), others)
 
 

@@ -8,13 +8,13 @@ from collections.abc import Hashable
 
 from graphtool.ir import STATE, Literal
 from graphtool.ir.dialects.facts import Kind
-from graphtool.ir.dialects.ops import common_name, constant_value, varies_by_position
-from graphtool.ir.types import element_of, is_float, size_of
+from graphtool.ir.dialects.ops import common_name, constant_value
+from graphtool.ir.types import element_of, is_float
 from graphtool.program.flow import INPUT, PORT, Likeness, Op, Weight, Wire, behind
 from graphtool.program.input_roles import DATA
 from graphtool.program.weights import Weights
 from graphtool.views import scalars
-from graphtool.views.likeness import Numbering
+from graphtool.views.likeness import Numbering, fixed_attributes
 from graphtool.views.roles import KEPT, LEARNT, ONE_HOT, RANDOM, ROOTED, WAVE
 
 _MARKS = {"sin": WAVE, "cos": WAVE, "rsqrt": ROOTED, "sqrt": ROOTED}
@@ -40,14 +40,13 @@ class Sides:
 
     def _of_input(self, op: Op) -> Weight:
         role = self._weights.roles[op]
-        traits = {RANDOM} if op.type.startswith("key") or op.type == "u32[2]" else set()
-        if role != DATA:
-            traits.add(KEPT if role == STATE else LEARNT)
-        made = self._number(op.index if role == DATA else role, op.type)
-        rough = self._number(role)
-        inputs = frozenset([op] if role == DATA else ())
         array = self._weights.arrays.get(op)
-        return Weight(array.name if array else op.label, op.type, Likeness(made, rough), frozenset(traits), inputs)
+        name, rough = array.name if array else op.label, self._number(role)
+        if role == DATA:
+            # Masks that are made from different inputs are different masks.
+            return Weight(name, op.type, Likeness(self._number(op.index, op.type), rough), frozenset(), frozenset([op]))
+        traits = frozenset([KEPT if role == STATE else LEARNT])
+        return Weight(name, op.type, Likeness(self._number(role, op.type), rough), traits, frozenset())
 
     def _of_op(self, op: Op) -> Weight | Literal:
         operands = [self.value_of(each) if type(each := behind(value)) is Wire else each for _, value, _ in op.uses]
@@ -66,14 +65,13 @@ class Sides:
             traits |= {ONE_HOT}
         if op in self._weights.pieces:
             traits |= {LEARNT}
-        attributes = (
-            [each for each in op.node.attributes if not varies_by_position(op.node, each[0])] if op.node else []
-        )
         if RANDOM in traits and element_of(op.type).startswith(_BITS):
             # Every layer folds another number into its key.
             history: list[Hashable] = [RANDOM]
         else:
-            history = [op.label, op.type, *attributes, *[_history(op, each) for each in operands]]
+            history = [op.label, op.type, *[_history(op, each) for each in operands]]
+            if op.node:
+                history += fixed_attributes(op.node)
         own = [each.name if type(each) is Weight else each for each in operands]
         # Closed-over weights with equal values, as in norms that are not trained yet, are still different weights.
         arrays = frozenset(piece.array for piece in self._weights.pieces.get(op, ()))
@@ -98,7 +96,7 @@ def _as_literal(op: Op, operands: list[Literal]) -> Literal | None:
     numbers = [number for each in operands if (number := scalars.number_in(each)) is not None]
     if not operands or len(numbers) < len(operands):
         return None
-    if op.kind == Kind.LAYOUT and (is_float(op.type) or size_of(op.type) > 1 or numbers[0].is_integer()):
+    if op.kind == Kind.LAYOUT and (is_float(op.type) or numbers[0].is_integer()):
         return Literal(op.type, operands[0].value)
     number = scalars.applied(op, numbers) if is_float(op.type) else None
     return None if number is None else Literal(op.type, repr(number))

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from graphtool.ir import Literal
 from graphtool.ir.dialects.facts import Kind
-from graphtool.ir.types import dimensions_of, size_of
-from graphtool.program.flow import PORT, Wire
+from graphtool.ir.types import dimensions_of
+from graphtool.program.flow import PORT, Weight, Wire
 from graphtool.views import roles, scalars
 from graphtool.views.figure.parts import Form, Part
 from graphtool.views.figure.stream import Stream
@@ -19,6 +19,7 @@ from graphtool.views.sketch import DrawnOp, source_of
 
 _WEIGHTED = (roles.LINEAR, roles.CONV, roles.EMBEDDING)
 _AFFINE = (roles.BIAS, roles.GAIN, roles.AFFINE)
+# Each merge works out the role of all that has been merged, so a long formula would take quadratic time.
 _LARGEST_STEP = 48
 _SCALES = (roles.SCALE, roles.RESCALE)
 _ENDS_OF_A_WHOLE = (
@@ -52,19 +53,18 @@ class Steps:
         return self._roles[key]
 
     def of(self, ops: Sequence[DrawnOp]) -> list[Part]:
-        carries = [op for op in ops if op.kind == PORT and op.label == "carry"]
-        segments = [
-            each
-            for chunk in _chunks([op for op in ops if op.label != "carry" or op.kind != PORT])
-            for each in _cut(chunk)
-        ]
+        carries = list(filter(_is_carry, ops))
+        others = [op for op in ops if not _is_carry(op)]
+        segments = [segment for chunk in _chunks(others) for segment in _cut(chunk)]
         segments.sort(key=lambda segment: segment[-1].index)
         ending_at: dict[DrawnOp, list[DrawnOp]] = {}
         for segment in segments:
             while (earlier := self._only_feeder(segment, ending_at)) and self._belong_together(earlier, segment):
                 segment = [*ending_at.pop(earlier[-1]), *segment]
             ending_at[segment[-1]] = segment
-        steps = [carries, *ending_at.values()] if carries else ending_at.values()
+        steps = list(ending_at.values())
+        if carries:
+            steps.insert(0, carries)
         return [Part(Form.STEP, each, role=self.role(each)) for each in steps]
 
     def _only_feeder(self, segment: list[DrawnOp], ending_at: dict[DrawnOp, list[DrawnOp]]) -> list[DrawnOp] | None:
@@ -84,51 +84,55 @@ class Steps:
         made = {piece.size // max(1, each) for piece in self._stream.pieces_in(earlier) for each in taken}
         return widths.union(made).issuperset(sizes)
 
+    def _name(self, ops: list[DrawnOp]) -> str:
+        """Empty for ops with no known role, which go by the name of one of them: `tanh, sub` is no activation."""
+        role = self.role(ops)
+        return role.name if role.is_known else ""
+
     def _belong_together(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
-        first, second = self.role(earlier), self.role(later)
-        if {first.name, second.name} & {*_WEIGHTED, *_AFFINE}:
+        if {self._name(earlier), self._name(later)} & {*_WEIGHTED, *_AFFINE}:
             return self._make_one_layer(earlier, later)
         return self._make_one_formula(earlier, later)
 
     def _make_one_layer(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
         """A product with its bias and its scales, or a norm with its gain."""
-        first, second = self.role(earlier), self.role(later)
-        if first.name in _WEIGHTED:
-            has_bias = any(name_of(op) == "add" for op in earlier)
-            is_bias = (
-                second.name == roles.BIAS
-                and first.name != roles.EMBEDDING
-                and not has_bias
-                and self._is_per_feature(later, earlier)
-            )
+        first, second = self._name(earlier), self._name(later)
+        if first in _WEIGHTED and second in _SCALES:
+            return name_of(later[0]) != "neg"
+        if first == roles.EMBEDDING:
             # `take` fills the rows of indices that are out of range.
-            is_scale = second.name in _SCALES and name_of(later[0]) != "neg"
-            return is_bias or is_scale or (first.name, second.name) == (roles.EMBEDDING, "mask")
-        if second.name in _WEIGHTED:
-            return first.name == roles.RESCALE or name_of(earlier[0]) == "pad"
-        if first.name == second.name == roles.BIAS:
-            return False
-        if first.name in (*roles.NORMS, *_AFFINE) and (second.name in _AFFINE or second.name == "batch norm"):
-            return first.name in _AFFINE or (second.name != "batch norm" and self._is_per_feature(later, earlier))
-        return False
+            return second == "mask"
+        if first in _WEIGHTED:
+            has_bias = any(name_of(op) == "add" for op in earlier)
+            return second == roles.BIAS and not has_bias and self._is_per_feature(later, earlier)
+        if second in _WEIGHTED:
+            return first == roles.RESCALE or name_of(earlier[0]) == "pad"
+        if first in _AFFINE:
+            return second in (*_AFFINE, "batch norm")
+        return first in roles.NORMS and self._is_per_feature(later, earlier)
 
     def _make_one_formula(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
-        first, second = self.role(earlier), self.role(later)
-        if any(map(_stands_alone, (*earlier, *later))) or first.name in roles.JOINS.values():
+        first, second = self._name(earlier), self._name(later)
+        if any(map(_stands_alone, (*earlier, *later))) or first in roles.JOINS.values():
             return False
-        whole = self.role([*earlier, *later])
-        if whole.name in _ENDS_OF_A_WHOLE and first.name != whole.name:
-            is_prelude = not first.is_known or first.name in (roles.CENTRE, roles.SHIFT, "sum", "sum pool", *_SCALES)
-            return is_prelude and (second.name not in _ENDS_OF_A_WHOLE or _opens(whole.name, first.name))
-        if whole.name in ("repeat", "dropout"):
-            return second.name in (whole.name, *_SCALES)
-        if whole.name in (roles.RESCALE, *scalars.ACTIVATIONS):
+        whole = self._name([*earlier, *later])
+        if whole in _ENDS_OF_A_WHOLE and first != whole:
+            if second in _ENDS_OF_A_WHOLE:
+                return _opens(whole, first)
+            return first in ("", roles.CENTRE, roles.SHIFT, "sum", "sum pool", *_SCALES)
+        if whole in ("repeat", "dropout"):
+            return second in (whole, *_SCALES)
+        if whole in (roles.RESCALE, *scalars.ACTIVATIONS):
             return True
-        if {first.name, second.name} & scalars.ACTIVATIONS:
+        if {first, second} & scalars.ACTIVATIONS:
             return False
         # A softmax that subtracts no maximum starts at its `exp`.
         starts_softmax = name_of(later[0]) == "exp" and name_of(earlier[-1]) != "neg"
         return all(map(_is_formula, (*earlier, *later))) and not starts_softmax
+
+
+def _is_carry(op: DrawnOp) -> bool:
+    return (op.kind, op.label) == (PORT, "carry")
 
 
 def _opens(whole: str, first: str) -> bool:
@@ -139,17 +143,17 @@ def _opens(whole: str, first: str) -> bool:
 def _is_formula(op: DrawnOp) -> bool:
     """Elementwise, with no operands but activations and numbers."""
     fixed = [value for _, value, _ in op.uses if type(value) is not Wire]
-    return op.kind == Kind.ELEMENTWISE and all(
-        type(value) is Literal and scalars.number_in(value) is not None for value in fixed
-    )
+    return op.kind == Kind.ELEMENTWISE and all(map(_is_number, fixed))
+
+
+def _is_number(value: Wire | Weight | Literal) -> bool:
+    return type(value) is Literal and scalars.number_in(value) is not None
 
 
 def _stands_alone(op: DrawnOp) -> bool:
-    if op.kind in (Kind.CONTRACTION, PORT, Kind.EFFECT) or name_of(op) in ("top_k", "custom_call"):
+    if op.kind in (Kind.CONTRACTION, PORT, Kind.EFFECT, Kind.COLLECTIVE, Kind.OTHER):
         return True
-    if op.kind in (Kind.COLLECTIVE, Kind.OTHER):
-        return size_of(op.type) > 1 or op.kind == Kind.OTHER
-    return any(use.position < 0 for use in op.uses)
+    return name_of(op) in ("top_k", "custom_call") or any(use.position < 0 for use in op.uses)
 
 
 def _chunks(ops: Sequence[DrawnOp]) -> list[list[DrawnOp]]:
@@ -166,7 +170,9 @@ def _chunks(ops: Sequence[DrawnOp]) -> list[list[DrawnOp]]:
 
 def _value_of(wire: Wire) -> Hashable:
     """The pieces of a split are one value."""
-    return wire.source, wire.result if wire.source.kind != Kind.INDEXING else ()
+    if wire.source.kind == Kind.INDEXING:
+        return wire.source, ()
+    return wire.source, wire.result
 
 
 def _cut(ops: list[DrawnOp]) -> Iterator[list[DrawnOp]]:
@@ -198,4 +204,5 @@ def _components(ops: list[DrawnOp]) -> list[list[DrawnOp]]:
                 home, other = (home, other) if len(home) > len(other) else (other, home)
                 home += other
                 homes |= dict.fromkeys(other, home)
-    return [sorted(home, key=lambda op: op.index) for home in {id(home): home for home in homes.values()}.values()]
+    distinct = {id(home): home for home in homes.values()}
+    return [sorted(home, key=lambda op: op.index) for home in distinct.values()]

@@ -28,5 +28,7 @@ def summed_up(part: Part, steps: Sequence[Role]) -> Role:
         first, *others = telling_ops(part.ops)
         return Role(first, f"with {', '.join(others)}" if others else "", is_known=False)
     main = next((each for each in shown if each.kind == Kind.CONTRACTION), shown[0])
-    names = [*dict.fromkeys(each.name for each in shown), *(["…"] if len(shown) < len(listed) else [])]
+    names = list(dict.fromkeys(each.name for each in shown))
+    if len(shown) < len(listed):
+        names.append("…")
     return Role(" + ".join(names), main.detail, main.kind)

@@ -22,7 +22,9 @@ class Wording(NamedTuple):
     kind: str = Kind.ELEMENTWISE
 
     def lines(self, is_narrow: bool = False) -> tuple[Line, ...]:
-        first = [strong(self.title), *([Span(f" {self.times}", Emphasis.STRONG)] if self.times else [])]
+        first = [strong(self.title)]
+        if self.times:
+            first.append(Span(f" {self.times}", Emphasis.STRONG))
         width = _NARROW_LINE if is_narrow else _MAX_LINE
         texts: list[str] = []
         for number, step in enumerate(self.what.split(" + ")):
@@ -30,12 +32,14 @@ class Wording(NamedTuple):
                 texts[-1] += f" + {step}"
             else:
                 texts.append(f"+ {step}" if number else step)
-        if self.weights and len(f"{texts[-1]} · {self.weights}") > width:
-            texts.append("")
-        *middle, second = [[faint(text)] if text else [] for text in texts]
+        below = [[faint(text)] for text in texts if text]
         if self.weights:
-            second += [*([faint(" · ")] if second else []), Span(self.weights, Emphasis.WEIGHT)]
-        return tuple(tuple(line) for line in (first, *middle, second) if line)
+            weights = Span(self.weights, Emphasis.WEIGHT)
+            if below and len(f"{texts[-1]} · {self.weights}") <= width:
+                below[-1] += [faint(" · "), weights]
+            else:
+                below.append([weights])
+        return tuple(map(tuple, [first, *below]))
 
 
 def strong(text: str) -> Span:
