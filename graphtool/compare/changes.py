@@ -35,6 +35,8 @@ class Change:
     """How many calls lead here."""
     holds: tuple[str, ...] = ()
     """The ops that an added or removed call brings or takes with it."""
+    is_wrapper: bool = False
+    """Whether such a call holds ops that the other side has too."""
 
 
 class Counterpart(NamedTuple):

@@ -1,7 +1,5 @@
 """Say how two matched nodes or values differ in themselves."""
 
-from collections.abc import Sequence
-
 from graphtool.compare.aspects import Aspects
 from graphtool.compare.changes import FieldChange
 from graphtool.errors import shorten
@@ -39,29 +37,37 @@ def value_differences(aspects: Aspects, old: Value, new: Value) -> list[FieldCha
     return differences + attribute_differences(old_details, new_details)
 
 
-def node_differences(
-    aspects: Aspects, old: Node, new: Node, old_operands: Sequence[Operand], new_operands: Sequence[Operand]
-) -> list[FieldChange]:
-    differences = [FieldChange("op", old.op, new.op)] if old.op != new.op else []
+def setting_differences(aspects: Aspects, old: Node, new: Node) -> list[FieldChange]:
     settings = attribute_differences(aspects.settings(old), aspects.settings(new))
-    differences += [readable(each, old.attributes, new.attributes) for each in settings]
+    return [readable(each, old.attributes, new.attributes) for each in settings]
+
+
+def node_differences(aspects: Aspects, old: Node, new: Node) -> list[FieldChange]:
+    differences = [FieldChange("op", old.op, new.op)] if old.op != new.op else []
+    differences += setting_differences(aspects, old, new)
     for what, one, other in (("operands", old.operands, new.operands), ("results", old.results, new.results)):
         if len(one) != len(other):
             differences.append(FieldChange(what, str(len(one)), str(len(other))))
-    for before, after in zip(old.results, new.results, strict=False):
-        differences += value_differences(aspects, before, after)
-    for position, (was, now) in enumerate(zip(old_operands, new_operands, strict=False)):
-        if isinstance(was, Literal) and isinstance(now, Literal):
-            differences += _literal_differences(aspects.literal(was), aspects.literal(now), position)
+    if len(old.results) == len(new.results):
+        for before, after in zip(old.results, new.results, strict=True):
+            differences += value_differences(aspects, before, after)
     roles = [", ".join(f"{call.role} {call.case}".strip() for call in node.calls) or ABSENT for node in (old, new)]
     if roles[0] != roles[1]:
         differences.append(FieldChange("calls", *roles))
-    return list(dict.fromkeys(differences))
+    return differences
 
 
-def _literal_differences(old: Literal, new: Literal, position: int) -> list[FieldChange]:
-    found = [FieldChange(f"operand {position}", old.value, new.value), FieldChange("type", old.type, new.type)]
-    found.append(FieldChange("weak_type", str(old.weak).lower(), str(new.weak).lower()))
+def literal_differences(aspects: Aspects, old: Node, new: Node) -> list[FieldChange]:
+    """In the constants that are written in them. A call's are for the ops in it to show."""
+    if new.calls:
+        return []
+    found = []
+    for position, (was, now) in enumerate(zip(old.operands, new.operands, strict=False)):
+        if isinstance(was, Literal) and isinstance(now, Literal) and was != now:
+            before, after = aspects.literal(was), aspects.literal(now)
+            found.append(FieldChange(f"operand {position}", before.value, after.value))
+            found.append(FieldChange("type", before.type, after.type))
+            found.append(FieldChange("weak_type", str(before.weak).lower(), str(after.weak).lower()))
     return [each for each in found if each.old != each.new]
 
 

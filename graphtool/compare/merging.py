@@ -42,7 +42,8 @@ def with_changes_marked(comparison: Diff) -> tuple[Module, Marks]:
     for change in comparison.changes:
         if change.kind != REMOVED:
             note = describe(change.differences[0]) if change.differences else ""
-            marks[change.computation, change.name] = Mark(ADDED if change.kind == ADDED else CHANGED, note)
+            is_new = change.kind == ADDED and not change.is_wrapper
+            marks[change.computation, change.name] = Mark(ADDED if is_new else CHANGED, note)
         elif change.node:
             removed.setdefault(change.computation, []).append(change)
     computations = dict(comparison.new.computations)

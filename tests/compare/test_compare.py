@@ -103,10 +103,7 @@ def test_an_edit_is_found_and_is_one_change(name, stage):
     comparison = compare(program(before, stage), program(after, stage))
     assert not comparison.same
     assert "no single op" not in report(comparison)
-    # In HLO the results are the operands of one tuple.
-    assert expected is None or tally(comparison) == (
-        {"rewired": 1} if (name, stage) == ("output order", "hlo") else expected
-    )
+    assert expected is None or tally(comparison) == expected
 
 
 REWRITES = {

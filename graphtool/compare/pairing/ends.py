@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 
 from graphtool.compare.pairing.matching import by_key
+from graphtool.compare.pairing.modules import ModulePairs
 from graphtool.compare.pairing.sides import Side, Vertex
 from graphtool.ir import Literal
 from graphtool.program.input_roles import steps_of
@@ -11,8 +12,8 @@ from graphtool.support.sequences import shared_length
 Path = tuple[str, ...]
 
 
-def pair_inputs(old: Side, new: Side) -> None:
-    renames = _renamed_weights(old, new)
+def pair_inputs(old: Side, new: Side, modules: ModulePairs) -> None:
+    renames = _renamed_weights(old, modules)
     # A weight of a call that has gone may have the name that another one has now.
     paths = {each: _translated(_path_of(each), renames) for each in old.inputs}
     moved = [each for each in old.inputs if paths[each] != _path_of(each)]
@@ -22,7 +23,7 @@ def pair_inputs(old: Side, new: Side) -> None:
     for blurred in (_without_indices_before_the_name, _last_names):
         _pair_unique(old.inputs, new.inputs, {vertex: blurred(path) for vertex, path in paths.items()}.__getitem__)
     if len(old.inputs) == len(new.inputs):
-        _pair_in_order(old.inputs, new.inputs)
+        pair_in_order(old.inputs, new.inputs)
 
 
 def are_in_place(old: Sequence[Vertex], new: Sequence[Vertex]) -> bool:
@@ -34,7 +35,7 @@ def pair_outputs_by_name(old: Side, new: Side) -> None:
     if are_in_place(old.inputs, new.inputs) and len(old.outputs) == len(new.outputs):
         _pair_unique(old.outputs, new.outputs, _name)
         if all(one.partner in (None, other) for one, other in zip(old.outputs, new.outputs, strict=True)):
-            _pair_in_order(old.outputs, new.outputs)
+            pair_in_order(old.outputs, new.outputs)
 
 
 def pair_outputs_by_source(old: Side, new: Side) -> None:
@@ -42,7 +43,7 @@ def pair_outputs_by_source(old: Side, new: Side) -> None:
     if are_in_place(old.inputs, new.inputs):
         _pair_unique(old.outputs, new.outputs, _key_name)
     for ones, others in by_key(_unpaired(old.outputs), _unpaired(new.outputs), _source, _source):
-        _pair_in_order(ones, others)
+        pair_in_order(ones, others)
     _pair_unique(old.outputs, new.outputs, _name)
 
 
@@ -65,12 +66,13 @@ def _key_name(vertex: Vertex) -> Hashable:
     return vertex if vertex.name.endswith("]") else vertex.name
 
 
-def _renamed_weights(old: Side, new: Side) -> dict[Path, Path]:
+def _renamed_weights(old: Side, modules: ModulePairs) -> dict[Path, Path]:
     """Without the argument, since an optimiser's state ends as the weight's path does."""
     renames: dict[Path, Path] = {}
-    for unit in old.units.root.walk():
-        if unit.partner and unit.weights != unit.partner.weights and not unit.children:
-            before, after = _by_name_within(unit.weights), _by_name_within(unit.partner.weights)
+    for call in old.graph.modules.walk():
+        other = modules.partners.get(call)
+        if other and modules.weights(call) != modules.weights(other) and not modules.children(call):
+            before, after = _by_name_within(modules.weights(call)), _by_name_within(modules.weights(other))
             for name in before.keys() & after.keys():
                 if before[name] and before[name] != after[name]:
                     renames.setdefault(before[name], after[name])
@@ -110,9 +112,9 @@ def _unpaired(vertices: Sequence[Vertex]) -> list[Vertex]:
 def _pair_unique(ones: Sequence[Vertex], others: Sequence[Vertex], key: Callable[[Vertex], Hashable]) -> None:
     for before, after in by_key(_unpaired(ones), _unpaired(others), key, key):
         if len(before) == len(after) == 1:
-            _pair_in_order(before, after)
+            pair_in_order(before, after)
 
 
-def _pair_in_order(ones: Sequence[Vertex], others: Sequence[Vertex]) -> None:
+def pair_in_order(ones: Sequence[Vertex], others: Sequence[Vertex]) -> None:
     for one, other in zip(_unpaired(ones), _unpaired(others), strict=False):
         one.partner, other.partner = other, one

@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from graphtool.compare.vertices import LITERAL, Graph
+from graphtool.compare.pairing.adjacency import LITERAL, Adjacency
+from graphtool.ir.dialects.facts import Kind
 
 _T = TypeVar("_T")
 
@@ -21,7 +22,7 @@ _DETOUR_PENALTY = 3
 
 
 class Matching:
-    def __init__(self, old: Graph, new: Graph, seeds: Iterable[tuple[int, int]]) -> None:
+    def __init__(self, old: Adjacency, new: Adjacency, seeds: Iterable[tuple[int, int]]) -> None:
         self.old, self.new = old, new
         self.to_new = [UNMATCHED] * len(old.ops)
         self.to_old = [UNMATCHED] * len(new.ops)
@@ -68,7 +69,9 @@ class Matching:
         is_weight = [vertex < old.first_node for vertex in range(len(old.ops))]
         for one in range(old.first_output):
             sources = [each for each in old.inputs[one] if each != LITERAL]
-            is_weight[one] = is_weight[one] or (len(sources) == 1 and is_weight[sources[0]] and old.is_layout(one))
+            is_weight[one] = is_weight[one] or (
+                len(sources) == 1 and is_weight[sources[0]] and old.vertices[one].op.kind == Kind.LAYOUT
+            )
             other = self.to_new[one]
             if is_weight[one] and other != UNMATCHED:
                 readers = [_sole_readers(side, vertex) for side, vertex in ((old, one), (new, other))]
@@ -137,35 +140,15 @@ class Matching:
                     for other in counterparts:
                         self._offer(one, other, penalty + (len(alike) > 1))
 
-    def _reseed(self, key: Callable[[Graph, int], Hashable]) -> None:
+    def _reseed(self, key: Callable[[Adjacency, int], Hashable]) -> None:
         for ones, others in by_key(*self._left(), lambda v: key(self.old, v), lambda v: key(self.new, v)):
             for one, other in zip(ones, others, strict=False):
                 if self.to_new[one] == self.to_old[other] == UNMATCHED:
                     self._pair(one, other)
                     self._grow()
 
-    def pair_replacements(self, old_calls: Callable[[int], int], new_calls: Callable[[int], int]) -> None:
-        """`cos` in the place of `sin`, between the same neighbours, is one changed op, if they make as many calls."""
-        old, new = self.old, self.new
 
-        def key(side: Graph, calls: Callable[[int], int], rename: Callable[[int], int]) -> Callable[[int], Hashable]:
-            def neighbours(vertex: int) -> Hashable:
-                sources = [each if each == LITERAL else rename(each) for each in side.inputs[vertex]]
-                users = frozenset((rename(user), port) for user, port in side.users[vertex])
-                return calls(vertex), *sources, users
-
-            return neighbours
-
-        keys = (
-            key(old, old_calls, lambda v: v if self.to_new[v] != UNMATCHED else -2),
-            key(new, new_calls, lambda v: self.to_old[v] if self.to_old[v] != UNMATCHED else -3),
-        )
-        for ones, others in by_key(*self._left(), *keys):
-            if len(ones) == len(others) == 1 and old.users[ones[0]]:
-                self._pair(ones[0], others[0])
-
-
-_RESEEDING_KEYS: Sequence[Callable[[Graph, int], Hashable]] = (
+_RESEEDING_KEYS: Sequence[Callable[[Adjacency, int], Hashable]] = (
     lambda side, vertex: (side.contexts[vertex], side.places[vertex]),
     lambda side, vertex: (side.contexts[vertex][2], side.places[vertex]),
     lambda side, vertex: (side.contexts[vertex][5], side.places[vertex]),
@@ -174,7 +157,7 @@ _RESEEDING_KEYS: Sequence[Callable[[Graph, int], Hashable]] = (
 )
 
 
-def _nearest_inputs(side: Graph, parameters: Iterable[int]) -> list[int]:
+def _nearest_inputs(side: Adjacency, parameters: Iterable[int]) -> list[int]:
     """For each vertex, the parameter that is fewest steps before it."""
     nearest = [(0, parameter) for parameter in parameters]
     for sources in side.inputs[side.first_node :]:
@@ -185,13 +168,13 @@ def _nearest_inputs(side: Graph, parameters: Iterable[int]) -> list[int]:
     return [parameter for _, parameter in nearest]
 
 
-def _sole_readers(side: Graph, vertex: int) -> dict[tuple[int, int], int]:
+def _sole_readers(side: Adjacency, vertex: int) -> dict[tuple[int, int], int]:
     readers = [((side.labels[user], port), user) for user, port in side.users[vertex] if user < side.first_output]
     times = Counter(key for key, _ in readers)
     return {key: user for key, user in readers if times[key] == 1}
 
 
-def _histories(side: Graph, parameters: Iterable[int]) -> list[int]:
+def _histories(side: Adjacency, parameters: Iterable[int]) -> list[int]:
     hashes = list(parameters)
     for vertex in side.node_vertices():
         hashes.append(
@@ -216,7 +199,7 @@ def by_key(
     return (group for group in groups.values() if group[1])
 
 
-def _improve(side: Graph, other: Graph, forth: list[int], back: list[int]) -> None:
+def _improve(side: Adjacency, other: Adjacency, forth: list[int], back: list[int]) -> None:
     """Give a left-over vertex the partner of a like neighbour, where that breaks fewer edges."""
 
     def worth(vertex: int, partner: int) -> int:

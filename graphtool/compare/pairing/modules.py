@@ -1,134 +1,132 @@
-"""The calls of modules and functions on one side, and which call on the other side each of them is."""
-
-from __future__ import annotations
+"""Which call in one side's tree of modules is which call in the other's. Loops and conditionals are passed over."""
 
 import re
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 
 from graphtool.compare.pairing.matching import by_key
+from graphtool.compare.pairing.sides import Provenance, Side
 from graphtool.ir import Layer, LayerForm
-from graphtool.program.flow import Op
 from graphtool.program.graph import InlinedGraph
+from graphtool.program.module_calls import ModuleCall
 
 _NUMBER = re.compile(r"\d+")
 _PROGRAM = Layer("", "", LayerForm.FUNCTION)
+
+_Key = Callable[[ModuleCall], Hashable]
 
 
 def unnumbered(text: str) -> str:
     return _NUMBER.sub("", text)
 
 
-@dataclass(eq=False)
-class Unit:
-    """One call, with its derivative. The outermost is the program."""
+def layer_of(call: ModuleCall) -> Layer:
+    return call.layer or _PROGRAM
 
-    layer: Layer = _PROGRAM
-    parent: Unit | None = None
-    path: str = ""
-    weights: list[str] = field(default_factory=list)
-    """The names of the inputs that it reads as weights."""
-    children: list[Unit] = field(default_factory=list)
-    ops: list[tuple[str, int]] = field(default_factory=list)
-    """The name of each op that it makes itself, with a hash of its settings and types."""
-    partner: Unit | None = None
 
-    def upwards(self) -> Iterator[Unit]:
-        unit: Unit | None = self
-        while unit:
-            yield unit
-            unit = unit.parent
+def is_function(call: ModuleCall) -> bool:
+    """The program counts as one."""
+    return layer_of(call).form == LayerForm.FUNCTION
 
-    def walk(self) -> Iterator[Unit]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
 
-    @property
-    def is_function(self) -> bool:
-        return self.layer.form == LayerForm.FUNCTION
+def family_of(call: ModuleCall) -> Hashable:
+    """What the layers of one list share."""
+    return unnumbered(layer_of(call).name), call.kind
 
-    @property
-    def label(self) -> Hashable:
+
+def upwards(call: ModuleCall) -> Iterator[ModuleCall]:
+    return (each for each in call.upwards() if not each.control)
+
+
+def caller_of(call: ModuleCall) -> ModuleCall | None:
+    return next(upwards(call.parent)) if call.parent else None
+
+
+class ModulePairs:
+    """A side table on the calls of both trees."""
+
+    def __init__(self, old: Side, new: Side) -> None:
+        self.partners: dict[ModuleCall, ModuleCall] = {}
+        self.weights = cache(self._weights)
+        self._content, self._rough_content = cache(self._hash_of_ops), cache(self._hash_of_names)
+        self._graphs: dict[ModuleCall, InlinedGraph] = {}
+        self._ops: dict[ModuleCall, list[tuple[str, int]]] = {}
+        for side in (old, new):
+            tree = side.graph.modules
+            self._graphs |= dict.fromkeys([tree.root, *tree.walk()], side.graph)
+            for each in side.vertices:
+                if each.provenance == Provenance.OWN and each.op.node:
+                    details = hash((each.label, *(use.value.type for use in each.op.uses)))
+                    self._ops.setdefault(each.call, []).append((each.name, details))
+        self._pair(old.graph.modules.root, new.graph.modules.root)
+
+    def children(self, call: ModuleCall) -> list[ModuleCall]:
+        return self._graphs[call].modules.calls_in(call)
+
+    def walk(self, call: ModuleCall) -> list[ModuleCall]:
+        """It, and every call below it."""
+        return [call, *self._graphs[call].modules.walk(call)]
+
+    def path(self, call: ModuleCall) -> str:
+        return self._graphs[call].modules.path(call)
+
+    def _weights(self, call: ModuleCall) -> list[str]:
+        graph = self._graphs[call]
+        return graph.weights.names(graph.modules.ops_in(call)) if call.layer else []
+
+    def _hash_of_ops(self, call: ModuleCall) -> int:
+        return hash((*sorted(self._ops.get(call, ())), *map(self._content, self.children(call))))
+
+    def _hash_of_names(self, call: ModuleCall) -> int:
+        """Blind to types and settings."""
+        names = sorted(name for name, _ in self._ops.get(call, ()))
+        return hash((*names, *map(self._rough_content, self.children(call))))
+
+    def _label(self, call: ModuleCall) -> Hashable:
         """A call that has no name is known by its weights."""
-        return (self.layer.name, self.layer.number) if self.layer.is_named else (self.layer.kind, *self.weights[:1])
+        layer = layer_of(call)
+        return (layer.name, layer.number) if layer.is_named else (layer.kind, *self.weights(call)[:1])
 
-    @cached_property
-    def content(self) -> int:
-        return hash((*sorted(self.ops), *(child.content for child in self.children)))
+    def _pair(self, old: ModuleCall, new: ModuleCall) -> None:
+        self.partners |= {old: new, new: old}
+        ones, others = self.children(old), self.children(new)
+        while ones and others:
+            self._pair_siblings(ones, others)
+            ones, others = self._unpaired(ones), self._unpaired(others)
+            if not any(map(self.children, (*ones, *others))):
+                break
+            # What is left may only wrap calls that the other side makes directly.
+            ones, others = self._unwrapped(ones), self._unwrapped(others)
 
-    @cached_property
-    def rough_content(self) -> int:
-        """Blind to types."""
-        return hash((*sorted(name for name, _ in self.ops), *(child.rough_content for child in self.children)))
+    def _unwrapped(self, calls: list[ModuleCall]) -> list[ModuleCall]:
+        return [inner for each in calls for inner in self.children(each) or [each]]
 
+    def _pair_siblings(self, ones: list[ModuleCall], others: list[ModuleCall]) -> None:
+        for before, after in by_key(ones, others, family_of, family_of):
+            if set(map(self._label, before)) == set(map(self._label, after)):
+                self._pair_by(before, after, self._label)
+            # With as many as before, a new number is only a new place in a list.
+            if len(before) != len(after):
+                self._pair_by(before, after, lambda call: (self._label(call), self._content(call)))
+                self._pair_by(before, after, self._content)
+                self._pair_by(before, after, lambda call: (self._label(call), self._rough_content(call)))
+                self._pair_by(before, after, self._rough_content)
+                self._pair_by(before, after, self._label)
+            self._pair_by(before, after, family_of)
+        self._pair_by(ones, others, lambda call: (call.kind, self._content(call)))
+        self._pair_by(ones, others, self._content)
+        self._pair_by(ones, others, lambda call: (call.kind, self._rough_content(call)))
+        self._pair_by(ones, others, self._name_and_parts)
 
-class Units:
-    def __init__(self, graph: InlinedGraph) -> None:
-        self._tree = tree = graph.modules
-        self.root = Unit()
-        self._of_calls = {tree.root: self.root}
-        for caller in (tree.root, *tree.walk()):
-            parent = self._of_calls[caller]
-            for call in tree.calls_in(caller):
-                assert call.layer
-                self._of_calls[call] = Unit(call.layer, parent, tree.path(call), graph.weights.names(tree.ops_in(call)))
-                parent.children.append(self._of_calls[call])
+    def _name_and_parts(self, call: ModuleCall) -> Hashable:
+        """For another class under one name. A call with no parts is like no other."""
+        parts = frozenset(layer_of(each).name for each in self.children(call))
+        return (layer_of(call).name, parts) if parts else call
 
-    def of(self, op: Op) -> Unit:
-        return self._of_calls[self._tree.module_of(op) or self._tree.root]
+    def _pair_by(self, ones: list[ModuleCall], others: list[ModuleCall], key: _Key) -> None:
+        for before, after in by_key(self._unpaired(ones), self._unpaired(others), key, key):
+            for one, other in zip(before, after, strict=False):
+                self._pair(one, other)
 
-
-def pair_units(old: Unit, new: Unit) -> None:
-    old.partner, new.partner = new, old
-    ones, others = old.children, new.children
-    while ones and others:
-        _pair_siblings(ones, others)
-        ones, others = _unpaired(ones), _unpaired(others)
-        if not any(each.children for each in (*ones, *others)):
-            break
-        # What is left may only wrap calls that the other side makes directly.
-        ones, others = ([inner for each in side for inner in each.children or [each]] for side in (ones, others))
-
-
-def _pair_siblings(ones: list[Unit], others: list[Unit]) -> None:
-    for before, after in by_key(ones, others, _family, _family):
-        if {each.label for each in before} == {each.label for each in after}:
-            _pair_by(before, after, lambda unit: unit.label)
-        # With as many as before, a new number is only a new place in a list.
-        for key in () if len(before) == len(after) else _WITHIN_A_FAMILY:
-            _pair_by(before, after, key)
-        _pair_by(before, after, _family)
-    for key in _ACROSS_FAMILIES:
-        _pair_by(ones, others, key)
-
-
-def _pair_by(ones: list[Unit], others: list[Unit], key: Callable[[Unit], Hashable]) -> None:
-    for before, after in by_key(_unpaired(ones), _unpaired(others), key, key):
-        for one, other in zip(before, after, strict=False):
-            pair_units(one, other)
-
-
-def _unpaired(units: list[Unit]) -> list[Unit]:
-    return [each for each in units if not each.partner]
-
-
-def _family(unit: Unit) -> Hashable:
-    return unnumbered(unit.layer.name), unit.layer.kind
-
-
-_WITHIN_A_FAMILY: tuple[Callable[[Unit], Hashable], ...] = (
-    lambda unit: (unit.label, unit.content),
-    lambda unit: unit.content,
-    lambda unit: (unit.label, unit.rough_content),
-    lambda unit: unit.rough_content,
-    lambda unit: unit.label,
-)
-_ACROSS_FAMILIES: tuple[Callable[[Unit], Hashable], ...] = (
-    lambda unit: (unit.layer.kind, unit.content),
-    lambda unit: unit.content,
-    lambda unit: (unit.layer.kind, unit.rough_content),
-    # Another class under one name, with the same parts.
-    lambda unit: (unit.layer.name, frozenset(each.layer.name for each in unit.children) or unit),
-)
+    def _unpaired(self, calls: list[ModuleCall]) -> list[ModuleCall]:
+        return [each for each in calls if each not in self.partners]

@@ -12,7 +12,6 @@ from enum import Enum, auto
 from functools import cache, cached_property
 
 from graphtool.compare.canonical import Canonical
-from graphtool.compare.pairing.modules import Unit, Units
 from graphtool.ir import Literal, Module
 from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.dialects.ops import common_name, constant_value
@@ -20,6 +19,7 @@ from graphtool.ir.types import size_of
 from graphtool.program.calling import is_fusion
 from graphtool.program.flow import INPUT, OUTPUT, PORT, Op, Result, Wire
 from graphtool.program.invocations import Invocation
+from graphtool.program.module_calls import ModuleCall
 from graphtool.program.phases import BACKWARD, UPDATE, primal_ops
 
 _FEW_OPS = 60
@@ -45,7 +45,8 @@ class Vertex:
     label: int
     """Of all that it is, but for the vertices that it reads."""
     reads: list[tuple[Vertex, Result] | Literal]
-    unit: Unit
+    call: ModuleCall
+    """Of the module or the function that made it."""
     routine: str
     provenance: Provenance
     is_new: bool
@@ -76,11 +77,10 @@ def is_compiled(module: Module) -> bool:
 
 
 class Side:
-    def __init__(self, canonical: Canonical, is_new: bool, is_loose: bool) -> None:
+    def __init__(self, canonical: Canonical, start: Invocation, is_new: bool, is_loose: bool) -> None:
         """A loose one has no vertex for what a compiler only copies into fusions or rearranges."""
         self.canonical, self.program = canonical, canonical.program
-        self.graph = self.program.graph
-        self.units = Units(self.graph)
+        self.graph = self.program.graph_from(start)
         self.vertices: list[Vertex] = []
         """The inputs, then the ops, each after what it reads, then the outputs."""
         self.rearranging = Counter[str]()
@@ -130,17 +130,15 @@ class Side:
         is_copy = self._is_loose and op.region.kind == "fusion" and op.kind != PORT
         if is_copy and (twin := self._equals.get((label, *reads))):
             return twin
-        unit = self.units.of(op)
+        call = self.graph.modules.module_of(op) or self.graph.modules.root
         routine = (self._routine_around(op.instance.invocation) or op.origin.routine) if op.node else ""
         provenance = Provenance.UPDATE if op.phase == UPDATE else Provenance.OWN
         if op.phase == BACKWARD or (op.phase != UPDATE and op not in self._primal and op.kind not in (INPUT, OUTPUT)):
             provenance = Provenance.DERIVED
-        vertex = Vertex(op, len(self.vertices), _name(op), label, reads, unit, routine, provenance, self._is_new)
+        vertex = Vertex(op, len(self.vertices), _name(op), label, reads, call, routine, provenance, self._is_new)
         self.vertices.append(vertex)
         if is_copy:
             self._equals[label, *reads] = vertex
-        if provenance == Provenance.OWN and op.node:
-            unit.ops.append((vertex.name, hash((label, *(use.value.type for use in op.uses)))))
         for source in vertex.sources:
             source.users.append(vertex)
         return vertex

@@ -3,16 +3,21 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 
-from graphtool.compare.pairing.modules import Unit
+from graphtool.compare.pairing.modules import (
+    ModulePairs,
+    upwards,
+)
 from graphtool.compare.pairing.sides import Vertex
 from graphtool.compare.report.edits import Edit
 from graphtool.program.input_roles import steps_of
+from graphtool.program.module_calls import ModuleCall
 
 
 class Causes:
     """The edit that each vertex which differs belongs to."""
 
-    def __init__(self) -> None:
+    def __init__(self, modules: ModulePairs) -> None:
+        self._modules = modules
         self.edits: list[Edit] = []
         self.of: dict[Vertex, Edit] = {}
         self._by_place: dict[Hashable, Edit] = {}
@@ -23,10 +28,10 @@ class Causes:
             for vertex in (*edit.vertices, *edit.followers):
                 self.of.setdefault(vertex, edit)
                 if not vertex.is_end:
-                    self._by_place.setdefault((_of_both(vertex.unit), vertex.routine), edit)
-                    self._by_place.setdefault(_of_both(vertex.unit), edit)
-            for unit in edit.scopes:
-                self._by_place.setdefault(("within", _of_both(unit)), edit)
+                    self._by_place.setdefault((self._of_both(vertex.call), vertex.routine), edit)
+                    self._by_place.setdefault(self._of_both(vertex.call), edit)
+            for call in edit.scopes:
+                self._by_place.setdefault(("within", self._of_both(call)), edit)
 
     def attach(self, vertex: Vertex, edit: Edit) -> None:
         if vertex not in self.of:
@@ -36,8 +41,8 @@ class Causes:
     def attach_by_place(self, vertices: Iterable[Vertex]) -> None:
         """A derivative's ops are recorded in the call and the routine of the ops that they derive from."""
         for vertex in vertices:
-            unit = _of_both(vertex.unit)
-            keys = [(unit, vertex.routine), unit, *(("within", _of_both(each)) for each in vertex.unit.upwards())]
+            call = self._of_both(vertex.call)
+            keys = [(call, vertex.routine), call, *(("within", self._of_both(each)) for each in upwards(vertex.call))]
             if edit := next(filter(None, map(self._by_place.get, keys)), None):
                 self.attach(vertex, edit)
 
@@ -66,7 +71,8 @@ class Causes:
 
     def attach_by_path(self, ends: Iterable[Vertex]) -> None:
         """A module may hold arrays that no op reads."""
-        calls = {f".{unit.path}.": edit for edit in self.edits for unit in edit.scopes if unit.path}
+        paths = {self._modules.path(call): edit for edit in self.edits for call in edit.scopes}
+        calls = {f".{path}.": edit for path, edit in paths.items() if path}
         for vertex in self.unexplained(ends):
             path = f".{'.'.join(steps_of(vertex.name))}."
             if edit := next((edit for part, edit in calls.items() if part in path), None):
@@ -75,13 +81,12 @@ class Causes:
     def unexplained(self, vertices: Iterable[Vertex]) -> list[Vertex]:
         return [each for each in vertices if each not in self.of]
 
+    def _of_both(self, call: ModuleCall) -> Hashable:
+        """The same for two partners."""
+        return frozenset([call, self._modules.partners.get(call, call)])
+
 
 def _around(vertex: Vertex) -> list[Vertex]:
     """On either side. The new one of two partners stands for both."""
     neighbours = [*vertex.neighbours(), *(vertex.partner.neighbours() if vertex.partner else ())]
     return [each.partner if each.partner and not each.is_new else each for each in neighbours]
-
-
-def _of_both(unit: Unit) -> Unit:
-    """Either of two partners would do, as long as it is always the same one."""
-    return min(unit, unit.partner or unit, key=id)

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from graphtool.compare.pairing.modules import Unit
+from graphtool.compare.pairing.modules import (
+    upwards,
+)
 from graphtool.compare.pairing.sides import Vertex
+from graphtool.program.module_calls import ModuleCall
 
 MOST_NAMES = 3
 
@@ -16,9 +19,9 @@ class Edit:
     detail: str = ""
     vertices: list[Vertex] = field(default_factory=list)
     """Those that the subject names. They say where it lies."""
-    calls: list[Unit] = field(default_factory=list)
+    calls: list[ModuleCall] = field(default_factory=list)
     """If the subject is whole calls, these."""
-    scopes: list[Unit] = field(default_factory=list)
+    scopes: list[ModuleCall] = field(default_factory=list)
     """Whatever changes in the derivative of these calls follows from it."""
     signature: str = ""
     """A lone op's operands and type, which are shown if all edits of an entry share them."""
@@ -37,7 +40,7 @@ def first_of(names: Iterable[str], most: int = MOST_NAMES) -> str:
     return ", ".join([*distinct[:most], "…"] if len(distinct) > most else distinct)
 
 
-def shared_unit(vertices: Sequence[Vertex]) -> Unit:
+def shared_call(vertices: Sequence[Vertex]) -> ModuleCall:
     """The deepest call that holds them all."""
-    units = {vertex.unit for vertex in vertices}
-    return next(unit for unit in vertices[0].unit.upwards() if all(unit in each.upwards() for each in units))
+    calls = {vertex.call for vertex in vertices}
+    return next(call for call in upwards(vertices[0].call) if all(map(call.holds, calls)))

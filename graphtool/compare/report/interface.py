@@ -5,7 +5,10 @@ from collections.abc import Iterator, Sequence
 from graphtool.analyses.memory.donation import donated_inputs
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED
 from graphtool.compare.pairing.ends import are_in_place
-from graphtool.compare.pairing.modules import unnumbered
+from graphtool.compare.pairing.modules import (
+    layer_of,
+    unnumbered,
+)
 from graphtool.compare.pairing.ops import Pairing
 from graphtool.compare.pairing.sides import Vertex
 from graphtool.compare.report.edits import Edit, first_of
@@ -23,19 +26,19 @@ def rename_edit(pairing: Pairing, is_alone: bool) -> Edit | None:
     """Where modules came or went, new numbers for the others go without saying."""
     renames: list[tuple[str, str]] = []
     explained = set()
-    for unit in pairing.old.units.root.walk():
-        if other := unit.partner:
-            names = attribute_name(unit.layer), attribute_name(other.layer)
+    for call in pairing.old.graph.modules.walk():
+        if other := pairing.modules.partners.get(call):
+            names = attribute_name(layer_of(call)), attribute_name(layer_of(other))
             if names[0] != names[1]:
-                explained.update(unit.weights)
+                explained.update(pairing.modules.weights(call))
             if not all(names):
                 continue
-            if unit.layer.kind != other.layer.kind:
-                renames.append((unit.layer.kind, other.layer.kind))
+            if call.kind != other.kind:
+                renames.append((call.kind, other.kind))
             elif (
                 names[0] != names[1]
-                and unit.layer.is_named
-                and other.layer.is_named
+                and call.is_named
+                and other.is_named
                 and (is_alone or unnumbered(names[0]) != unnumbered(names[1]))
             ):
                 renames.append(names)

@@ -4,13 +4,17 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from graphtool.compare.changes import REWIRED
 from graphtool.compare.pairing.deltas import Delta, Move, Read
-from graphtool.compare.pairing.modules import Unit
+from graphtool.compare.pairing.modules import (
+    caller_of,
+    layer_of,
+    upwards,
+)
 from graphtool.compare.pairing.sides import Vertex
-from graphtool.compare.report.edits import Edit, first_of, shared_unit
+from graphtool.compare.report.edits import Edit, first_of, shared_call
 from graphtool.errors import shorten
 from graphtool.ir import Literal
 from graphtool.program.flow import OUTPUT, result_text
-from graphtool.program.module_calls import attribute_name
+from graphtool.program.module_calls import ModuleCall, attribute_name
 from graphtool.support.reachability import reachable
 
 
@@ -25,7 +29,7 @@ def move_edits(vertices: Sequence[Vertex], deltas: Mapping[Vertex, Delta]) -> li
         if not ahead:
             rest.append(vertex)
             continue
-        scope = shared_unit([vertex, ahead[0]])
+        scope = shared_call([vertex, ahead[0]])
         subject = f"{name_within(scope, vertex)} now follows {name_within(scope, ahead[0])}"
         edit = overtaken.setdefault(_call_within(scope, vertex) or vertex, Edit(REWIRED, subject, scopes=[scope]))
         edit.vertices.append(vertex)
@@ -35,8 +39,8 @@ def move_edits(vertices: Sequence[Vertex], deltas: Mapping[Vertex, Delta]) -> li
     rewired: dict[Hashable, Edit] = {}
     for vertex in rest:
         # What read a call that has moved, or reads it now, had to move too.
-        sources = [vertex, *(source for move in deltas[vertex].moves for source in map(_source, move) if source)]
-        places = (each for source in sources for each in (source, *source.unit.upwards()))
+        sources = [vertex, *(source for move in deltas[vertex].moves for source in map(_source, move[:2]) if source)]
+        places = (each for source in sources for each in (source, *upwards(source.call)))
         if cause := next(filter(None, map(involved.get, places)), None):
             cause.followers.append(vertex)
             continue
@@ -60,19 +64,19 @@ def _was_after(source: Vertex, vertex: Vertex) -> bool:
     return end in reachable([start], lambda each: [user for user in each.users if user.index <= end.index])
 
 
-def _call_within(scope: Unit, vertex: Vertex) -> Unit | None:
-    return next((unit for unit in vertex.unit.upwards() if unit.parent is scope), None)
+def _call_within(scope: ModuleCall, vertex: Vertex) -> ModuleCall | None:
+    return next((call for call in upwards(vertex.call) if caller_of(call) is scope), None)
 
 
-def name_within(scope: Unit, vertex: Vertex) -> str:
+def name_within(scope: ModuleCall, vertex: Vertex) -> str:
     """The call, the routine or the op that the vertex is to the code of `scope`."""
     call = _call_within(scope, vertex)
-    return attribute_name(call.layer) if call else vertex.routine or vertex.name
+    return attribute_name(layer_of(call)) if call else vertex.routine or vertex.name
 
 
 def _rewired(vertex: Vertex, moves: Sequence[Move]) -> Edit:
-    sources = [source for move in moves for source in map(_source, move) if source and not source.is_end]
-    scope = shared_unit([vertex, *sources])
+    sources = [source for move in moves for source in map(_source, move[:2]) if source and not source.is_end]
+    scope = shared_call([vertex, *sources])
     is_within = all(each.routine == vertex.routine for each in sources)
 
     def name(read: Read, is_exact: bool) -> str:
@@ -82,11 +86,13 @@ def _rewired(vertex: Vertex, moves: Sequence[Move]) -> Edit:
         assert source
         if source.is_end:
             return source.name
-        rough = source.name if is_within and source.unit is scope else name_within(scope, source)
+        rough = source.name if is_within and source.call is scope else name_within(scope, source)
         return (source.op.instance.node.name if is_exact else rough) + result_text(read[1])
 
     def listed(is_exact: bool) -> list[list[str]]:
-        return [[name(each, is_exact) for each in side if each] for side in zip(*moves, strict=True)]
+        return [
+            [name(each, is_exact) for each in side if each] for side in zip(*(move[:2] for move in moves), strict=True)
+        ]
 
     before, after = listed(is_exact=False)
     if len(moves) > 1 and {_source(each.before) for each in moves} == {_source(each.after) for each in moves}:
@@ -97,7 +103,7 @@ def _rewired(vertex: Vertex, moves: Sequence[Move]) -> Edit:
         before, after = listed(is_exact=True) if before == after else (before, after)
         said = [f"now reads {first_of(after)}" if after else "no longer reads", first_of(before)]
         detail = (", not " if after else " ").join(filter(None, said))
-    subject = vertex.name if is_within and vertex.unit is scope else name_within(scope, vertex)
+    subject = vertex.name if is_within and vertex.call is scope else name_within(scope, vertex)
     return Edit(
         REWIRED, f"output {vertex.name}" if vertex.op.kind == OUTPUT else subject, detail, [vertex], scopes=[scope]
     )

@@ -7,27 +7,35 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from graphtool.compare.changes import REWIRED
-from graphtool.compare.pairing.modules import Unit, unnumbered
+from graphtool.compare.pairing.modules import (
+    ModulePairs,
+    caller_of,
+    is_function,
+    unnumbered,
+    upwards,
+)
 from graphtool.compare.pairing.sides import Provenance, Side, Vertex
-from graphtool.compare.report.edits import Edit, shared_unit
+from graphtool.compare.report.edits import Edit, shared_call
 from graphtool.ir import Frame
+from graphtool.program.module_calls import ModuleCall
 
 MOST_SERIES, _MOST_LISTED = 2, 3
 _SHORT_NAME = 16
 _NUMBER = re.compile(r"\d+")
 
 
-def places_of(edit: Edit) -> list[str]:
-    if edit.calls and all(each.path and not each.is_function for each in edit.calls):
-        return [each.path for each in edit.calls]
+def places_of(edit: Edit, modules: ModulePairs) -> list[str]:
+    if edit.calls and all(modules.path(each) and not is_function(each) for each in edit.calls):
+        return [modules.path(each) for each in edit.calls]
     vertices = edit.vertices
     if not vertices:
         return []
-    unit = edit.scopes[0] if edit.kind == REWIRED else shared_unit(vertices)
-    is_subject = unit.layer.kind in edit.subject.split() and unit in (*edit.calls, *edit.scopes)
-    place = _call_text(unit.parent) if is_subject and unit.parent and not _home(unit) else _call_text(unit)
+    call = edit.scopes[0] if edit.kind == REWIRED else shared_call(vertices)
+    is_subject = call.kind in edit.subject.split() and call in (*edit.calls, *edit.scopes)
+    caller = caller_of(call)
+    place = _call_text(caller if is_subject and caller and not _home(call, modules) else call, modules)
     scopes = {each.scope for each in vertices}
-    if len(scopes) == 1 and all(each.is_function for each in unit.upwards()):
+    if len(scopes) == 1 and all(is_function(each) for each in upwards(call)):
         # In HLO the names of jitted functions are among the scopes.
         program = vertices[0].op.instance.invocation.program.module.name.removeprefix("jit_")
         told = (program, vertices[0].routine, edit.subject)
@@ -42,14 +50,15 @@ def places_of(edit: Edit) -> list[str]:
     return [" of ".join(filter(None, parts))] if any(parts) else []
 
 
-def _home(unit: Unit) -> str:
+def _home(call: ModuleCall, modules: ModulePairs) -> str:
     """A function's path is that of its weights or its module, and may end with its own name."""
-    return unit.path.removesuffix(unit.layer.kind).removesuffix(".") if unit.is_function else unit.path
+    path = modules.path(call)
+    return path.removesuffix(call.kind).removesuffix(".") if is_function(call) else path
 
 
-def _call_text(unit: Unit) -> str:
-    kind, home = unit.layer.kind, _home(unit)
-    if not (unit.is_function and home):
+def _call_text(call: ModuleCall, modules: ModulePairs) -> str:
+    kind, home = call.kind, _home(call, modules)
+    if not (is_function(call) and home):
         return home or kind
     return f"{kind}[{home}]" if home[0].isdecimal() else f"{kind} of {home}"
 

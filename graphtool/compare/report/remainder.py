@@ -11,6 +11,7 @@ from graphtool.compare.pairing.ops import Pairing
 from graphtool.compare.report.edits import Edit
 from graphtool.compare.report.retyping import TYPE_ATTRIBUTES, Swap, follows_from
 from graphtool.ir.dialects.annotations import DONATION
+from graphtool.program.flow import PORT
 
 _ORDER = frozenset({"after", "order"})
 _OF_THE_CALLER = frozenset({"position", "count", "used", "tree"})
@@ -38,30 +39,37 @@ def remaining_changes(comparison: Diff, pairing: Pairing, told: Told) -> Iterato
 
     # A reducer, or a call that there was no room to inline, has no vertices. If its op came or went, so did it.
     flow = pairing.new.graph
-    stepped = {op.instance.invocation.computation.name for op in flow.ops}
-    stepped |= {each.invocation.computation.name for op in flow.ops for each in op.folded}
-    stepped |= {call.computation for vertex in pairing.new.vertices if not vertex.partner for call in vertex.op.closed}
+    inlined = {op.instance.invocation.computation.name for op in flow.ops}
+    inlined |= {each.invocation.computation.name for op in flow.ops for each in op.folded}
+    inlined |= {call.computation for vertex in pairing.new.vertices if not vertex.partner for call in vertex.op.closed}
+
+    ports = {each.name for each in pairing.new.vertices if each.op.kind == PORT}
 
     def is_told(change: Change, difference: FieldChange) -> bool:
         what = difference.what
         if what in _ORDER:
             return False
-        if change.op in ("input", "output") and change.computation in stepped:
+        if change.op in ("input", "output") and change.computation in inlined:
             return told.new_ends or what not in _OF_THE_CALLER
-        if change.computation not in stepped:
+        if change.computation not in inlined:
             return what in _OF_VALUES and bool(told.swaps)
         if change.node and (id(change.node) in with_vertices or not change.node.calls):
             return True
         if what in DONATION:
             return told.donation or told.new_ends
-        if what in _OF_VALUES or what.startswith("operand ") or (pairing.is_compiled and what in _FUSIONS_OWN):
+        if (
+            what in _OF_VALUES
+            or what in ports
+            or what.startswith("operand ")
+            or (pairing.is_compiled and what in _FUSIONS_OWN)
+        ):
             return True
         is_by_position = what in _COUNTS or difference.new.startswith(("(", "[", "{")) or difference.old.startswith("(")
         return (told.new_shape and is_by_position) or follows_from(difference, told.swaps)
 
     for change in comparison.changes:
         if change.kind in (ADDED, REMOVED):
-            yield from [change] if change.op == "computation" or change.computation not in stepped else ()
+            yield from [change] if change.op == "computation" or change.computation not in inlined else ()
         elif left := tuple(each for each in change.differences if not is_told(change, each)):
             yield dataclasses.replace(change, differences=left)
 

@@ -2,14 +2,17 @@
 
 import math
 import re
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from contextlib import suppress
 
 from graphtool.compare.changes import CHANGED, FieldChange
 from graphtool.compare.differences import describe
-from graphtool.compare.pairing.deltas import Delta
-from graphtool.compare.pairing.modules import unnumbered
-from graphtool.compare.pairing.sides import Provenance, Side, Vertex
+from graphtool.compare.pairing.modules import (
+    is_function,
+    unnumbered,
+)
+from graphtool.compare.pairing.ops import Pairing
+from graphtool.compare.pairing.sides import Provenance, Vertex
 from graphtool.compare.report.edits import Edit, first_of
 from graphtool.compare.report.places import MOST_SERIES, shortest_paths, spans
 from graphtool.errors import count, shorten
@@ -52,8 +55,9 @@ def swaps_text(swaps: Sequence[Swap]) -> str:
 
 
 class Retyping:
-    def __init__(self, new: Side, deltas: Mapping[Vertex, Delta]) -> None:
-        self._new, self._deltas = new, deltas
+    def __init__(self, pairing: Pairing) -> None:
+        new, deltas = pairing.new, pairing.deltas
+        self._new, self._deltas, self._modules = new, deltas, pairing.modules
         self.vertices = {vertex: None for vertex, delta in deltas.items() if delta.types}
         self.swaps = self._swaps_of(self.vertices)
         self._inputs = [vertex for vertex in new.inputs if vertex in self.vertices]
@@ -66,7 +70,7 @@ class Retyping:
 
     def own_settings(self, vertex: Vertex) -> list[FieldChange]:
         """Without those that follow from new types. For a vertex where a new type starts, that type."""
-        types, settings, _ = self._deltas[vertex]
+        types, settings = self._deltas[vertex].types, self._deltas[vertex].settings
         # A broadcast or an iota may have the size of an input that it does not read.
         if types and self._starts_at(vertex) and not all(follows_from(each, self._swaps_of_inputs) for each in types):
             return [each for each in settings if each.what not in TYPE_ATTRIBUTES] or types
@@ -124,15 +128,14 @@ class Retyping:
 
     def _named(self, group: list[Vertex]) -> str:
         """An optimiser's state goes without saying."""
-        new = self._new
+        new, modules = self._new, self._modules
         read = [vertex for vertex in group if any(user.provenance == Provenance.OWN for user in vertex.users)] or group
         names = {vertex.name for vertex in read if vertex.op in new.graph.weights.arrays}
-        owners = {
-            unit: None for unit in new.units.root.walk() if not (unit.is_function or names.isdisjoint(unit.weights))
-        }
-        leaves = [unit for unit in owners if unit.path and owners.keys().isdisjoint(unit.children)]
-        owned = {name for unit in leaves for name in unit.weights}
-        paths = [unit.path for unit in leaves]
+        calls = (call for call in new.graph.modules.walk() if not is_function(call))
+        owners = {call: None for call in calls if not names.isdisjoint(modules.weights(call))}
+        leaves = [call for call in owners if modules.path(call) and owners.keys().isdisjoint(modules.children(call))]
+        owned = {name for call in leaves for name in modules.weights(call)}
+        paths = list(map(modules.path, leaves))
         is_short = len(set(map(unnumbered, paths))) <= MOST_SERIES
         parts = [f"the weights of {spans(paths) if is_short else count(len(set(paths)), 'module')}"] if paths else []
         if others := [vertex for vertex in read if vertex.name not in owned]:

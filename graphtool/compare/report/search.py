@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from graphtool.compare.changes import CHANGED, Change, FieldChange
 from graphtool.compare.diff import Diff
-from graphtool.compare.pairing.deltas import deltas_of
 from graphtool.compare.pairing.ops import Pairing
 from graphtool.compare.pairing.sides import Provenance, Vertex
 from graphtool.compare.report import interface
@@ -39,9 +38,9 @@ def find_edits(comparison: Diff, pairing: Pairing) -> tuple[list[Edit], list[Cha
 class _EditSearch:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing
-        self._structure, self._causes = Structure(pairing), Causes()
-        self._deltas = deltas_of(pairing)
-        self.retyping = Retyping(pairing.new, self._deltas)
+        self._structure, self._causes = Structure(pairing), Causes(pairing.modules)
+        self._deltas = pairing.deltas
+        self.retyping = Retyping(pairing)
         self._strays = [vertex for side in pairing[:2] for vertex in side.vertices if not vertex.partner]
         self._settings = {vertex: own for vertex in self._deltas if (own := self.retyping.own_settings(vertex))}
         self._moved = [vertex for vertex, delta in self._deltas.items() if delta.moves]
@@ -52,7 +51,9 @@ class _EditSearch:
         self._casts = self.retyping.casts_among(self._strays)
         # Whatever caused a collective, it is worth an entry, and it is itself the cause of nothing.
         self._collectives = [
-            vertex for vertex in self._strays if vertex.op.kind == Kind.COLLECTIVE and vertex.unit.partner
+            vertex
+            for vertex in self._strays
+            if vertex.op.kind == Kind.COLLECTIVE and vertex.call in pairing.modules.partners
         ]
         self._apart = self._casts.union(self._collectives)
 

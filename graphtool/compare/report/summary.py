@@ -72,7 +72,7 @@ def _ranked_entry(edits: Sequence[Edit], pairing: Pairing) -> tuple[int, DiffEnt
     )
     kept = _cost([vertex for vertex in vertices if vertex.partner], pairing)
     rank = sum(cost.flops + cost.bytes for cost in (removed, added, kept)) + sum(each.bytes for each in edits)
-    each_places = list(map(places_of, edits))
+    each_places = [places_of(each, pairing.modules) for each in edits]
     places = tuple(dict.fromkeys(place for each in each_places for place in each)) if all(each_places) else ()
     weights = sum(each.weights for each in edits)
     entry = DiffEntry(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from graphtool.compare.changes import ADDED, REMOVED
 from graphtool.compare.pairing.ops import Pairing
 from graphtool.compare.pairing.sides import Provenance, Side, Vertex
-from graphtool.compare.report.edits import Edit, first_of, shared_unit
+from graphtool.compare.report.edits import Edit, first_of, shared_call
 from graphtool.compare.report.moves import name_within
 from graphtool.ir import LayerForm
 from graphtool.ir.dialects.ops import short_name
@@ -69,7 +69,7 @@ class _Surroundings:
 def _edits(kind: str, side: Side, around: _Surroundings) -> Iterator[Edit]:
     held: dict[_Wrapper, list[Vertex]] = {}
     unchanged: set[_Wrapper] = set()
-    sizes = Counter(vertex.unit for vertex in _kept(side))
+    sizes = Counter(vertex.call for vertex in _kept(side))
     for vertex in _kept(side):
         assert vertex.partner
         own, others = around.of(vertex.op.instance), around.of(vertex.partner.op.instance)
@@ -82,13 +82,9 @@ def _edits(kind: str, side: Side, around: _Surroundings) -> Iterator[Edit]:
     for wrapper, vertices in held.items():
         if wrapper not in unchanged and (wrapper.kind, vertices[0]) not in told:
             told.update((wrapper.kind, vertex) for vertex in vertices)
-            scope = shared_unit(vertices)
-            is_whole = len(vertices) == sum(sizes[each] for each in scope.walk())
-            what = (
-                scope.layer.kind or "everything"
-                if is_whole
-                else first_of(name_within(scope, each) for each in vertices)
-            )
+            scope = shared_call(vertices)
+            is_whole = len(vertices) == sum(sizes[each] for each in [scope, *side.graph.modules.walk(scope)])
+            what = scope.kind or "everything" if is_whole else first_of(name_within(scope, each) for each in vertices)
             calls = [scope] if is_whole and scope.parent else []
             yield Edit(kind, f"{wrapper.kind} around {what}", vertices=vertices, calls=calls, scopes=[scope])
 
@@ -105,6 +101,6 @@ def _kept(side: Side) -> list[Vertex]:
     kept = [
         each
         for each in kept
-        if each.op.origin.layers or each.unit.parent is None or side.program.module.dialect != "hlo"
+        if each.op.origin.layers or each.call.parent is None or side.program.module.dialect != "hlo"
     ]
     return [each for each in kept if each.op in from_data] or kept
