@@ -22,8 +22,12 @@ def passes(target: str, focus: str | None, format_: str, **chosen: Any) -> None:
       graphtool passes model:predict --shape 'f32[8,64]'
       graphtool passes model:predict --shape 'f32[8,64]' --focus model.py:12
 
-    TARGET is a function, a StableHLO file, or a folder from
-    XLA_FLAGS='--xla_dump_to=DIR --xla_dump_hlo_pass_re=.*'.
+    TARGET is a function, a StableHLO file, or a folder that XLA wrote with both of these in XLA_FLAGS:
+
+    \b
+    --xla_dump_to=DIR
+    --xla_dump_hlo_pass_re=.*
+
     Other commands take each name as --pass NAME. Here that, or --stage hlo, says in which module --focus
     names an op.
     """
