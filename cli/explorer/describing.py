@@ -5,6 +5,7 @@ from graphtool.errors import count, shorten
 from graphtool.ir import Computation, Operand
 from graphtool.ir.dialects.ops import constant_value, short_name, telling_attribute
 from graphtool.ir.syntax import printable
+from graphtool.program.invocations import Instance
 from graphtool.program.node_names import shown_name
 from graphtool.program.program import Place, Program
 
@@ -66,6 +67,7 @@ def facts(program: Program, place: Place, with_backend_config: bool = True) -> l
         found.append(("trips", str(node.trips)))
     found += [
         ("effects", ", ".join(node.effects)),
+        ("module", _module_of(program, place)),
         ("scope", "/".join(origin.scope)),
         ("phase", origin.phase),
         *origin.metadata,
@@ -76,6 +78,14 @@ def facts(program: Program, place: Place, with_backend_config: bool = True) -> l
     ]
     found += [("source", f"{frame} {frame.function}".strip()) for frame in origin.source[:3]]
     return [(printable(key), printable(value)) for key, value in found if value]
+
+
+def _module_of(program: Program, place: Place) -> str:
+    """An op of another computation than the entry may run in several."""
+    if not program.has_modules or place.computation != program.module.entry:
+        return ""
+    op = program.graph.op(Instance(program.main, program.node(place)))
+    return program.modules.name(call) if op and (call := program.modules.module_of(op)) else ""
 
 
 def _typed(program: Program, place: Place, operand: Operand) -> str:

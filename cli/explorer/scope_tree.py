@@ -49,16 +49,19 @@ class ScopeTree(Tree[Branch]):
         self.program = program
         self.reset(Text(printable(shown_name(program.module, program.module.main))), Branch(program.module.entry))
         if program.has_modules:
-            # Its calls are found when it is opened, so that the first screen does not wait for them.
-            self.root.add(Text("modules", "cyan"), Branch(program.module.entry, is_of_modules=True))
+            self._open(self.root.add(Text("modules", "cyan"), Branch(program.module.entry, is_of_modules=True)))
         self._fill(self.root)
         self._add_callees(self.root, program.uncalled)
         self.root.expand()
-        # A model's own name wraps all of it, and says nothing.
-        branch = self.root
-        while len(children := _scopes_in(branch)) == 1 and (branch := children[0]).allow_expand:
-            self._fill(branch)
-            branch.expand()
+        if len(scopes := _scopes_in(self.root)) == 1 and scopes[0].allow_expand:
+            self._open(scopes[0])
+
+    def _open(self, branch: TreeNode[Branch]) -> None:
+        """And an only child too: a model's own name wraps all of it, and says nothing."""
+        self._fill(branch)
+        branch.expand()
+        if len(branch.children) == 1 and branch.children[0].allow_expand:
+            self._open(branch.children[0])
 
     def on_tree_node_expanded(self, event: Tree.NodeExpanded[Branch]) -> None:
         if not event.node.children:

@@ -18,7 +18,6 @@ from graphtool.program.inlining_budget import InliningBudget
 from graphtool.program.invocations import Instance, Invocation
 from graphtool.program.liveness import needed_arrays
 from graphtool.program.tuples import Nested, leaves_in, results_of, shaped_like, spread
-from graphtool.support.addresses import address
 
 _Read = TypeVar("_Read", bound=Wire | Literal | Weight)
 
@@ -137,7 +136,8 @@ class _Inliner:
         return op
 
     def body(self, invocation: Invocation, inputs: Sequence[Nested], region: Region) -> list[Nested]:
-        computation, live, ops = invocation.computation, invocation.usage.live, self.ops
+        computation, usage, ops = invocation.computation, invocation.usage, self.ops
+        has_dead_ops = usage.has_dead_ops
         values: dict[str, Nested] = {
             each.name: value for each, value in zip(computation.parameters, inputs, strict=True)
         }
@@ -145,12 +145,13 @@ class _Inliner:
         made: dict[str, DraftOp] = {}
         for node in computation.nodes:
             instance = _make(Instance, (invocation, node))
-            operands: list[Nested] = [values[each] if isinstance(each, str) else each for each in node.operands]
+            # A literal stands for itself.
+            operands = list(map(values.get, node.operands, node.operands))
             start = len(ops)
             if common_name(node.op) in _PLUMBING and (results := _plumbing(instance, operands)) is not None:
                 self.unhoused.append(instance)
             elif not node.calls or (results := self.calls(instance, operands, region)) is None:
-                op = self.op(instance, operands, region, address(node) not in live)
+                op = self.op(instance, operands, region, has_dead_ops and not usage.is_live(node))
                 if len(node.results) == 1 and not node.after:
                     made[node.name], values[node.results[0].name] = op, _make(Wire, (op, op.type, (), _NO_LAYOUT, ()))
                     continue

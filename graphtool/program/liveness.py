@@ -45,6 +45,10 @@ class Usage:
     def is_live(self, node: Node) -> bool:
         return address(node) in self.live
 
+    @property
+    def has_dead_ops(self) -> bool:
+        return len(self.nodes) < len(self.computation.nodes)
+
 
 def needed_arrays(mask: int, type_: str) -> list[bool]:
     """For a value, or for each array of one that is a tuple."""

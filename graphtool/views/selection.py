@@ -18,6 +18,7 @@ from graphtool.views.hierarchy import functions_of, grouped
 from graphtool.views.sketch import DrawnOp, Sketch
 
 FOCUSED, EXPANDED = "focus", "expand"
+_WHERE_NAMES_ARE = "The text format lists the nodes, and the summary format the modules."
 
 NamedBoxes = Callable[[], Iterable[tuple[Sequence[str], Sequence[Op]]]]
 """The words on each box of another picture of the same graph, with the ops of that box."""
@@ -36,7 +37,7 @@ def find_ops(sketch: Sketch, names: Names, root: Invocation, name: str) -> list[
         raise GraphtoolError(f"{name} has no box in a picture of {root.computation.name}", hint)
     if found := _in_modules(sketch, Patterns("", [name])):
         return found
-    raise GraphtoolError(f"no node is named {name}", names.nearest(name, "The text format lists the names."))
+    raise GraphtoolError(f"no node or module is named {name}", names.nearest(name, _WHERE_NAMES_ARE))
 
 
 def standing_for(sketch: Sketch, nodes: Collection[Node]) -> list[DrawnOp]:

@@ -12,6 +12,7 @@ from jaxlib._hlo import hlo_module_from_text
 
 from graphtool.cli.explorer.app import Explorer
 from graphtool.cli.explorer.commands import Session
+from graphtool.cli.explorer.describing import facts
 from graphtool.cli.explorer.widgets import Page
 from graphtool.commands.targets import resolve
 from graphtool.errors import GraphtoolError
@@ -206,6 +207,19 @@ def test_the_app_follows_edges_enters_calls_and_goes_back(folder):
         assert "show_fusion_subcomputations" in screen(app)
 
     drive(resolve("m.hlo", {})[0], script)
+
+
+def test_the_app_opens_on_the_modules_and_lists_the_ops_of_one():
+    pytest.importorskip("flax")
+
+    async def script(app, press):
+        assert "blocks.11" in screen(app)
+        await press("shift+tab", *["down"] * 6, "enter")
+        modules = [dict(facts(app.program, place)).get("module", "blocks.2") for place in app.ops.places]
+        assert {each.removeprefix("blocks.2") for each in modules} == {"", ".reduce", ".mix", ".norm", ".restore"}
+
+    inputs = {"inputs": "sample_programs.resnet:classify_inputs"}
+    drive(resolve("sample_programs.resnet:classify", inputs, str(ROOT))[0], script)
 
 
 def test_the_app_moves_between_stages_by_source_line():
