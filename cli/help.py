@@ -7,7 +7,7 @@ import click
 from graphtool.commands.options import declared
 
 _OPTION_GROUPS = {
-    "A function's arguments": ("shape", "static", "inputs"),
+    "A function's arguments": ("shape", "static", "inputs", "weights"),
     "Tracing": ("transform", "simplify", "autograph", "framework", "timeout"),
     "Stage and device": ("stage", "pass_", "platform", "devices", "chip", "profile"),
     "Files and dumps": ("module", "max_input_size"),

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _FORMATS = ("text", "json", *DRAWN)
 _WIDEST = 140
 # The graph runs as it was traced, on the CPU, and a picture is coloured by its values.
-_TRACING = (*declared.TRACING, declared.DEVICES)
+_TRACING = (*declared.TRACING, declared.WEIGHTS, declared.DEVICES)
 _PICTURE = [each for each in declared.PICTURE if each.name != "color_by"]
 
 

@@ -4,6 +4,7 @@ jit(step)/transpose(jvp(layer_3))/attention/while/body/mul    is backward, in la
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 _WRAPPER = re.compile(r"(\w+)\((.*)\)", re.S)
@@ -17,8 +18,11 @@ _STRUCTURE = re.compile(
 )
 
 
-def phase_of(transforms: set[str]) -> str:
-    return "backward" if "transpose" in transforms else "forward" if "jvp" in transforms else ""
+def phase_of(transforms: Sequence[str]) -> str:
+    """Outermost first. Only a `jvp` is a derivative: JAX also transposes functions that were linear to begin with."""
+    if "transpose" in transforms and "jvp" in transforms[transforms.index("transpose") :]:
+        return "backward"
+    return "forward" if "jvp" in transforms else ""
 
 
 def read_op_name(op_name: str) -> tuple[tuple[str, ...], str]:
@@ -35,10 +39,10 @@ def read_op_name(op_name: str) -> tuple[tuple[str, ...], str]:
 @lru_cache(maxsize=16384)
 def _read_path(path: str) -> tuple[tuple[str, ...], str]:
     scopes: list[str] = []
-    transforms: set[str] = set()
+    transforms: list[str] = []
     for position, part in enumerate(_parts(_STRUCTURE.sub("", path + "/"))):
         while (wrapper := _WRAPPER.fullmatch(part)) and wrapper[1] in _TRANSFORMS:
-            transforms.add(wrapper[1])
+            transforms.append(wrapper[1])
             part = wrapper[2]
         if wrapper and wrapper[1] in _CALLS:
             is_whole_program = (position == 0 and not transforms) or wrapper[2] == "main"

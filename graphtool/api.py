@@ -139,10 +139,10 @@ class Report(_Renderable):
 def trace(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Graph:
     """Trace `fn` on arrays, `jax.ShapeDtypeStruct`s or trees of them. Any other leaf stays static.
 
-    The options are `shape`, `static`, `inputs`, `transform`, `stage`, `pass_`, `platform`, `profile`, `simplify`,
-    `autograph` and `framework`, as for the command.
+    The options are `shape`, `static`, `inputs`, `weights`, `transform`, `stage`, `pass_`, `platform`, `profile`,
+    `simplify`, `autograph` and `framework`, as for the command.
     """
-    known = (*declared.TRACING, *declared.HARDWARE, declared.PROFILE, declared.STAGE, declared.PASS)
+    known = (*declared.TRACING, declared.WEIGHTS, *declared.HARDWARE, declared.PROFILE, declared.STAGE, declared.PASS)
     _require_known(options, [each for each in known if each is not declared.DEVICES])
     if not callable(fn):
         raise GraphtoolError(f"trace takes a function, not a {type(fn).__name__}", "For a file, use graphtool.load.")
@@ -205,6 +205,7 @@ def load(
     path: Path,
     *,
     module: str | None = None,
+    weights: str | Sequence[str] | None = None,
     stage: str | None = None,
     pass_: str | None = None,
     platform: str | None = None,
@@ -217,7 +218,7 @@ def load(
     A StableHLO file is compiled for a later `stage`, a `pass_` or a `chip`, in a process of its own.
     """
     chosen = {"module": module, "stage": stage, "pass_": pass_, "max_input_size": max_input_size}
-    chosen |= {"platform": platform, "devices": devices, "chip": chip}
+    chosen |= {"platform": platform, "devices": devices, "chip": chip, "weights": weights}
     settings.refuse_unused(chosen, [False])
     target = Target(os.fspath(path), settings.target_options(chosen))
     if target.is_python:

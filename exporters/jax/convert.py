@@ -210,7 +210,7 @@ class _Converter:
         if origin is None:
             entries = private.name_stack_entries(name_stack)
             scopes = tuple(name for name, is_transform in entries if not is_transform)
-            phase = phase_of({name for name, is_transform in entries if is_transform})
+            phase = phase_of([name for name, is_transform in entries if is_transform])
             stack, layers = stack_and_layers(frames)
             stack = self._stacks.setdefault(stack, stack)
             origin = self._distinct_origins[key] = Origin(scopes, phase, stack, layers=layers)

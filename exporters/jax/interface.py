@@ -8,7 +8,7 @@ from typing import Any
 from graphtool.exporters import constants
 from graphtool.exporters.jax.inputs import is_one_array
 from graphtool.exporters.jax.tracing import HOLE, Trace, layout_of
-from graphtool.ir import SHARED, Module
+from graphtool.ir import SHARED, WEIGHT, Module, Value
 from graphtool.ir.dialects.annotations import RESULT_NAMES, RESULT_TREE, STATIC_INTEGERS, UNUSED_INPUTS
 from graphtool.ir.dialects.concealing import with_module_attributes_concealed
 from graphtool.ir.types import is_float
@@ -30,18 +30,22 @@ def with_interface(module: Module, trace: Trace) -> Module:
     if unused := _unused_inputs(module, trace):
         attributes.append((UNUSED_INPUTS, json.dumps(unused, ensure_ascii=False)))
     module = with_module_attributes_concealed(module._replace(attributes=tuple(attributes)))
-    return _with_shared_inputs(module, trace)
+    return _with_roles(module, trace)
 
 
-def _with_shared_inputs(module: Module, trace: Trace) -> Module:
+def _with_roles(module: Module, trace: Trace) -> Module:
     arrays = {name: id(leaf) for name, leaf in trace.inputs if is_one_array(leaf)}
     first: dict[int, int] = {}
-    parameters = []
+    roles = {name.replace("#", "_"): role for name, role in trace.roles.items()}
+    parameters: list[Value] = []
     for position, each in enumerate(module.main.parameters):
         earliest = (
             first.setdefault(arrays[each.name], position) if each.name in arrays and is_float(each.type) else position
         )
-        parameters.append(each if earliest == position else each._replace(role=f"{SHARED}{earliest}"))
+        role = roles.get(each.name, "")
+        if earliest != position and role == WEIGHT:
+            parameters[earliest] = parameters[earliest]._replace(role=role)
+        parameters.append(each._replace(role=role if earliest == position else f"{SHARED}{earliest}"))
     main = module.main._replace(parameters=tuple(parameters))
     return module._replace(computations=module.computations | {module.entry: main})
 

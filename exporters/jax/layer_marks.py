@@ -15,6 +15,7 @@ from typing import Any
 import jax
 
 from graphtool.exporters import private
+from graphtool.exporters.jax.declarations import Declarations
 from graphtool.ir import Layer
 from graphtool.usercode.frames import LAYERS_FILE, FrameMaker, read_layers, write_layers
 from graphtool.usercode.layers import CallTree, Meaning, new_number
@@ -28,10 +29,11 @@ def file_of(code: CodeType) -> str:
 
 
 @contextlib.contextmanager
-def recording(frames: FrameMaker, target: str, outermost: FrameType | None = None) -> Iterator[None]:
+def recording(frames: FrameMaker, target: str, outermost: FrameType | None = None) -> Iterator[Declarations]:
     """Of what `outermost` calls, which by default is the frame that enters this context."""
     # Above this generator there are the context manager and then the caller.
-    tree = CallTree(frames, outermost or sys._getframe(2), target, _meaning)
+    declarations = Declarations()
+    tree = CallTree(frames, outermost or sys._getframe(2), target, _meaning, on_model=declarations.note)
     feature = private.Feature(_MODULE_PATHS)
     marks: dict[int, Any] = {}
     checks_leaks = jax.check_tracer_leaks
@@ -57,7 +59,7 @@ def recording(frames: FrameMaker, target: str, outermost: FrameType | None = Non
         private.tracebacks_changed_by(feature, marked, inlined),
         private.lent_tracebacks_changed_by(feature, _unmarked),
     ):
-        yield
+        yield declarations
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """The tracing step: from a function and its arguments to a jaxpr and its module."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import sys
@@ -77,7 +78,7 @@ def trace_call(
     with configured(_settings(arguments, frames.root)), faults.checking(options.will_run):
         settings = dict(jax.config.values)
         with (
-            layer_marks.recording(frames, name),
+            layer_marks.recording(frames, name) as declarations,
             calling(function, {each.name: each.value for each in arguments}, frames),
         ):
             traced = trace(function, name, arguments, options.transforms, options.simplify)
@@ -85,6 +86,8 @@ def trace_call(
             module = convert_jaxpr(traced.traced.jaxpr, traced.inputs, traced.output_names, frames)
             flattened = flattened_functions(module)
             module = with_real_paths(module, flattened)
+    roles = declarations.roles({each.name: each.value for each in arguments})
+    traced = dataclasses.replace(traced, roles=_with_listed(roles, module, options.weights))
     if options.simplify:
         module = _with_donation(module, traced)
     return TracedCall(
@@ -95,6 +98,14 @@ def trace_call(
 def labelled(module: Module, traced: Trace, name: str) -> Module:
     """A module of any stage, with what only the trace knows of the function."""
     return with_interface(module, traced)._replace(name=name, producer=f"jax {jax.__version__}")
+
+
+def _with_listed(roles: dict[str, str], module: Module, globs: Sequence[str]) -> dict[str, str]:
+    if not globs:
+        return roles
+    from graphtool.program.listed_weights import with_weights
+
+    return {each.name: each.role for each in with_weights(module, globs).main.parameters}
 
 
 def _with_donation(module: Module, traced: Trace) -> Module:

@@ -3,8 +3,8 @@
 import inspect
 import itertools
 import keyword
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import jax
@@ -24,6 +24,8 @@ class Trace:
     output_names: list[str]
     unsimplified: Any
     """The program with its call wrappers, which say what is donated."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """Of the inputs that are declared to have one, by name."""
 
 
 HOLE = object()

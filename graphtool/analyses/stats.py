@@ -74,7 +74,8 @@ class Stats:
 
     @property
     def peak_bytes(self) -> int | None:
-        return self.memory.peak.bytes if self.memory.peak else None
+        peak = self.memory.peak
+        return peak.bytes if peak and not peak.is_a_bound else None
 
     @property
     def largest(self) -> list[Sized]:

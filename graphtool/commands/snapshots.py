@@ -14,7 +14,7 @@ from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.export import Export
 from graphtool.exporters.files.export import FileOptions, read_file
-from graphtool.ir import Module
+from graphtool.ir import STATE, WEIGHT, Module
 from graphtool.ir.dialects.annotations import CALLBACK_CODE, CONCEALMENT, RULE
 from graphtool.ir.dialects.concealing import is_concealed, with_jaxprs_callbacks_concealed
 from graphtool.renderers.picture.digest import Stamp, stored_stamp
@@ -47,8 +47,11 @@ def judge(path: str, format_: str, export: Export, options: RenderOptions, ignor
     if format_ in ("html", "python", "summary"):
         # None reads back, so nothing less than all of its text will do.
         with Renderer([format_], options) as renderer:
-            is_equal = stored.replace(b"\r\n", b"\n") == renderer.render(export)[format_]
-        return OutputStatus(path, "" if is_equal else "is stale")
+            texts = [stored.replace(b"\r\n", b"\n"), renderer.render(export)[format_]]
+        if format_ == "summary":
+            # How the weights were found is no part of the program.
+            texts = [each.replace(b", inferred)", b")", 1) for each in texts]
+        return OutputStatus(path, "" if texts[0] == texts[1] else "is stale")
     if format_ in PICTURES:
         return _judge_picture(path, stored_stamp(stored), export, options)
     if format_ == "native":
@@ -84,6 +87,7 @@ def _judge_picture(path: str, stamp: Stamp | None, export: Export, options: Rend
         picture = renderer.picture(export.module)
         is_other = stamp.version != VERSION
         is_current = stamp.graph == picture.graph_digest or stamp.drawing == picture.digest
+        is_current = is_current or stamp.graph == renderer.picture(_undeclared(export.module)).graph_digest
     other = f"was drawn by another version of graphtool ({stamp.version or '0.1'}, and this is {VERSION})"
     if is_current:
         return OutputStatus(path, note=other if is_other else "")
@@ -92,6 +96,13 @@ def _judge_picture(path: str, stamp: Stamp | None, export: Export, options: Rend
     return OutputStatus(
         path, f"{other}, and " + ("from another graph or options" if stamp.graph else "may differ only in style")
     )
+
+
+def _undeclared(module: Module) -> Module:
+    """A picture from before JAX's frameworks were asked for their weights is stamped with this graph."""
+    parameters = [each._replace(role="") if each.role in (WEIGHT, STATE) else each for each in module.main.parameters]
+    main = module.main._replace(parameters=tuple(parameters))
+    return module._replace(computations=module.computations | {module.entry: main})
 
 
 def replacements(

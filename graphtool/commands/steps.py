@@ -29,11 +29,22 @@ def export_function(
     # The framework is imported only now, since the user's module may set its environment variables.
     exporter = frameworks.exporter_for(function, options)
     if not options.profile:
-        return exporter.export_target(function, name, inputs, options.trace, options.stage, frames)
+        return _export(exporter, function, name, inputs, options, frames)
     from graphtool.run.bench.engines.profiled_calls import real_inputs, with_times
 
     if options.trace.inputs:
         positional, named = real_inputs(inputs, options.trace.inputs)
         inputs = dict(named) if named else positional
-    staged = exporter.export_target(function, name, inputs, options.trace, options.stage, frames)
+    staged = _export(exporter, function, name, inputs, options, frames)
     return with_times(staged, options.stage.hardware.platform)
+
+
+def _export(
+    exporter: Any, function: Callable[..., Any], name: str, inputs: Any, options: ExportOptions, frames: FrameMaker
+) -> Staged:
+    staged: Staged = exporter.export_target(function, name, inputs, options.trace, options.stage, frames)
+    if staged.call or not options.trace.weights:
+        return staged  # JAX's tracing has applied them
+    from graphtool.program.listed_weights import with_weights
+
+    return staged._replace(module=with_weights(staged.module, options.trace.weights))

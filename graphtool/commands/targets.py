@@ -117,6 +117,17 @@ class Target:
         return read_pass_dump(self.path, self.options.module, self.options.max_input_size)
 
     def read(self, keep_native: bool = False) -> Export:
+        return self._with_weights(self._read(keep_native))
+
+    def _with_weights(self, export: Export) -> Export:
+        """A function gets them as it is traced, while it still has the inputs that lowering drops."""
+        if self.is_python or not self.options.trace.weights:
+            return export
+        from graphtool.program.listed_weights import with_weights
+
+        return export._replace(module=with_weights(export.module, self.options.trace.weights))
+
+    def _read(self, keep_native: bool) -> Export:
         options = self.options
         if options.stage == EVERY_STAGE:
             return self._read_every_stage()
@@ -210,7 +221,7 @@ class Target:
         if len(choices) > 1 or os.path.isdir(self.path) or choices[0].is_profiled:
             return programs_of(choices)
         if self.options.stage not in _FOR_XLA:
-            return read_choice(choices[0], self.path, self._file_options())
+            return self._with_weights(read_choice(choices[0], self.path, self._file_options()))
         return dataclasses.replace(self, source=read_choice(choices[0], self.path, self._file_options(True))).read()
 
     def _file_options(self, keep_native: bool = False) -> FileOptions:

@@ -3,6 +3,7 @@
 from graphtool.ir.module import (
     CARRY,
     NO_ORIGIN,
+    NO_WEIGHT,
     PLAIN,
     SHARED,
     SLICE,
@@ -28,6 +29,7 @@ from graphtool.ir.module import (
 __all__ = [
     "CARRY",
     "NO_ORIGIN",
+    "NO_WEIGHT",
     "PLAIN",
     "SHARED",
     "SLICE",

@@ -95,11 +95,14 @@ class Value(NamedTuple):
     """Layout, sharding, weak typing and the like."""
     original: str = ""
     role: str = ""
-    """For an input, where its framework says so: `WEIGHT`, `STATE`, or `SHARED` and a position."""
+    """For an input, where its framework or the user says so: one of the roles below."""
 
 
-WEIGHT, STATE, SHARED = "weight", "state", "shared:"
-"""`shared:3` is the very array that input 3 is, counting from 0."""
+WEIGHT, STATE = "weight", "state"
+NO_WEIGHT = "input"
+"""`--weights` was given, and does not name it."""
+SHARED = "shared:"
+"""`shared:3` is the very array that input 3 is, counting from 0, and has that one's role."""
 
 
 class Literal(NamedTuple):

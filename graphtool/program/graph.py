@@ -5,9 +5,11 @@ from functools import cached_property
 from graphtool.program import phases
 from graphtool.program.flow import OUTPUT, PORT, Flow, Op, freeze
 from graphtool.program.inline import inline
+from graphtool.program.input_roles import InputRoles
 from graphtool.program.invocations import Instance, Invocation
 from graphtool.program.module_tree import ModuleTree
 from graphtool.program.phases import Purpose
+from graphtool.program.updates import update_in
 from graphtool.program.weights import Weights
 
 # Through tuples and calls, from a node that is no op to one that is.
@@ -25,15 +27,16 @@ class InlinedGraph(Flow):
 
     def _purpose_and_weights(self) -> tuple[Purpose, Weights]:
         if not any(op.phase == phases.BACKWARD for op in self.ops):
-            return Purpose.PLAIN, Weights(self, self.ops)
-        weights = Weights(self, phases.forward_ops(self))
+            return Purpose.PLAIN, Weights(InputRoles(self), self.ops)
+        inputs = InputRoles(self, update_in(self, self.are_phases_guessed))
+        weights = Weights(inputs, phases.forward_ops(self))
         types = {op.type for op in weights.arrays}
-        if self.are_phases_guessed or phases.updates(self, types):
+        if self.are_phases_guessed or inputs.trained or phases.updates(self, types):
             return Purpose.TRAINING, weights
         if phases.ends_with_its_gradient(self) or phases.returns_gradients(self, types):
             return Purpose.GRADIENT, weights
         phases.keep_only_recorded(self)
-        return Purpose.USES_GRADIENTS, Weights(self, self.ops)
+        return Purpose.USES_GRADIENTS, Weights(InputRoles(self), self.ops)
 
     @cached_property
     def modules(self) -> ModuleTree:

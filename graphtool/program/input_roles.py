@@ -1,271 +1,224 @@
-"""Tell a program's weights from its data and its state, by how each input is used.
+"""Tell a program's weights from its data and its state. A weight is known in one of three ways, in this order:
 
-    conv(x, k)    table[ids]    h @ w    h * gain        k, table, w and gain are weights; x and ids are data
+    declared    by `--weights` or by its framework
+    proved      it is differentiated, and then replaced by a result
+    inferred    it is in a tree of arrays that serve as kernels, in an argument of its own
 
-Each such use is a vote. The arrays of one argument are then taken together, so that a bias which could be anything is
-a weight because the kernels beside it are. A framework that knows has the last word.
+Any other input is no weight.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
-from graphtool.ir import SHARED, STATE, WEIGHT
-from graphtool.ir.dialects.attributes import has_batch_axes
-from graphtool.ir.dialects.facts import Kind, Trait
-from graphtool.ir.dialects.ops import facts_named
+from graphtool.ir import NO_WEIGHT, SHARED, STATE, WEIGHT
 from graphtool.ir.types import dimensions_of, is_float, size_of
-from graphtool.program.flow import INPUT, OUTPUT, PORT, Flow, Op, Wire, behind
+from graphtool.program.flow import INPUT, OUTPUT, Flow, Op
+from graphtool.program.input_uses import SURE, InputUses, has_two_layers, rank_of, steps_of
 from graphtool.program.phases import BACKWARD, UPDATE, forward_ops
+from graphtool.program.updates import Update, handed_back
 
 DATA = "data"
 
-# A vote for a weight is positive, and one for data negative.
-_SURE, _LIKELY = 4, 1
-_STEP = re.compile(r"[^.\[\]'\"]+(?:\.\d+(?![\w]))*")
 _VARIADIC = ("args", "kwargs")
 _LINENS_WEIGHTS = "params"
+_FEWEST_KERNELS_OF_A_DUMP = 3
+_NO_UPDATE = Update()
 
 
-def steps_of(name: str) -> list[str]:
-    """`params.layers[3].w` has four, and XLA's `param.12` one."""
-    return _STEP.findall(name) or [name]
+class InputRoles:
+    def __init__(self, flow: Flow, update: Update = _NO_UPDATE) -> None:
+        self._flow, self._update = flow, update
+        inputs = [op for op in flow.ops if op.kind == INPUT]
+        self.first_place = {op: _first_place(op, inputs) for op in inputs}
+        """For an array that is passed twice, the earlier input. For any other, itself."""
+        declared = {op: role for op in inputs if (role := _declared(self.first_place[op]))}
+        self.are_listed = NO_WEIGHT in declared.values()
+        """Whether the user has said which inputs are weights, so that no other is."""
+        self._arguments = _by_argument(inputs)
+        self._known = {op: role for op, role in declared.items() if role in (WEIGHT, STATE)}
+        self._known |= {op: STATE for op in update.optimiser_state if not self.are_listed or declared.get(op) != WEIGHT}
+        if not self.are_listed:
+            self._known |= dict.fromkeys(self._unread_copies(), STATE)
+        is_open = any(op not in self._known and op not in update.stepped and _may_be_learnt(op) for op in inputs)
+        self._forward = forward_ops(flow) if is_open or not self._known else []
+        self._uses = InputUses(self._forward)
+        leanings = {op: 2 * SURE for op, role in self._known.items() if role == WEIGHT}
+        self._uses.settle_pairs(self._arguments, dict.fromkeys(update.stepped, SURE - 1) | leanings)
+        # An attack on a model steps along the gradient of what the model's kernels multiply.
+        self.trained = [op for op in update.stepped if update.is_learning and self._uses.votes[op] > -SURE]
+        proved = [] if self.are_listed else [op for op in self.trained if op not in self._known]
+        self._known |= dict.fromkeys(proved, WEIGHT)
+        inferred = set() if self.are_listed else self._inferred()
+        self._known |= dict.fromkeys(inferred, WEIGHT)
+        self.are_inferred = bool(inferred) or (bool(proved) and update.is_guessed)
+        roles = {op: role for argument in self._arguments for op, role in self._roles_in(argument).items()}
+        self.roles = {op: roles[op] for op in inputs}
+        """`DATA`, `WEIGHT` or `STATE` for each input."""
+        self.optimiser_state = [op for op in update.optimiser_state if roles[op] == STATE]
 
+    @cached_property
+    def new_state(self) -> set[Op]:
+        """The results that replace a weight or an array of state."""
+        held = [op for op, role in self.roles.items() if role != DATA]
+        changed_in_place = {f"result.{op.label}" for op in held}
+        results = {op for op in self._outputs if op.label in changed_in_place}
+        weights = [op for op in held if self.roles[op] == WEIGHT]
+        results.update(handed_back(self._flow, [op for op in held if self.roles[op] == STATE]))
+        # A bias also reaches the result of its layer unchanged in size, so a kernel has to come back too.
+        new_weights = handed_back(self._flow, weights) if len(self._outputs) > 1 else {}
+        if any(rank_of(op.type) > 1 for op in new_weights):
+            results.update(new_weights)
+        return results
 
-def input_roles(flow: Flow) -> dict[Op, str]:
-    """`DATA`, `WEIGHT` or `STATE` for each input."""
-    inputs = [op for op in flow.ops if op.kind == INPUT]
-    declared = {op: each.role for op in inputs if (each := op.instance.node.results[0]).role}
-    if any(role == WEIGHT for role in declared.values()):
-        return {op: WEIGHT if (role := declared.get(op, DATA)).startswith(SHARED) else role for op in inputs}
-    uses = _Uses(forward_ops(flow))
-    families: dict[tuple[str, ...], list[Op]] = {}
-    for op in inputs:
-        steps = steps_of(op.label)
-        families.setdefault(tuple(steps[: 2 if steps[0] in _VARIADIC else 1]), []).append(op)
-    uses.settle_pairs(list(families.values()))
-    models = [family for family in families.values() if len(family) > 1 and uses.sum_for(family) > 0]
-    has_update = any(op.phase == UPDATE for op in flow.ops)
-    updated = {op.type for op in flow.ops if op.kind == OUTPUT} if has_update else set()
-    kernels = [family for family in models if any(uses.votes[op] >= _SURE for op in family)]
-    kept = Counter(op.type for op in flow.ops if op.kind == OUTPUT and _is_forward_only(op))
-    roles: dict[Op, str] = {}
-    for family in families.values():
-        if family in models:
-            role = _role_beside_a_model(family, kernels, kept) if kernels and family not in kernels else WEIGHT
-            roles |= _roles_in_model(family, uses, has_update) if role == WEIGHT else dict.fromkeys(family, role)
-        elif kernels and len(family) == 1 and uses.mixes_rows(family[0], kernels):
-            roles[family[0]] = DATA
-        elif any(op in uses.overwritten for op in family):
-            roles |= {op: DATA if uses.votes[op] <= -_SURE else STATE for op in family}
-        else:
-            roles |= {op: _role_alone(op, uses, updated, _SURE if models else _LIKELY) for op in family}
-    return roles
+    @cached_property
+    def _outputs(self) -> list[Op]:
+        return [op for op in self._flow.ops if op.kind == OUTPUT]
 
+    def _unread_copies(self) -> list[Op]:
+        """Gradients and averages have the classes of the model that they are for, and so its declarations."""
+        models = [[op for op in each if self._known.get(op) == WEIGHT] for each in self._arguments]
+        models = [each for each in models if each]
+        if len(models) < 2:
+            return []
+        uses = InputUses(forward_ops(self._flow))
+        used = [each for each in models if any(op in uses.multiplied for op in each)] or models[:1]
+        originals = {_layout(each) for each in used}
+        return [op for each in models if each not in used and _layout(each) in originals for op in each]
 
-def _is_forward_only(output: Op) -> bool:
-    return all(source.phase not in (BACKWARD, UPDATE) for source in output.sources)
+    def _inferred(self) -> set[Op]:
+        trees = [each for each in self._arguments if len(each) > 1 or len(_path_of(each[0])) > 0]
+        models = [each for each in trees if self._is_a_model(each)]
+        if not models and WEIGHT not in self._known.values():
+            return self._bare_weights()
+        companions = [each for each in trees if each not in models and self._goes_with(each, models)]
+        return {op for each in (*models, *companions) for op in self._learnt_in(each)}
 
-
-def _role_beside_a_model(family: Sequence[Op], kernels: Sequence[Sequence[Op]], kept: Counter[str]) -> str:
-    """For an argument that has no kernel, where others have: biases, running statistics, or tables of positions."""
-    floats = Counter(op.type for op in family if is_float(op.type))
-    if floats <= kept:
-        return STATE
-    own = {tuple(steps_of(op.label)[1:]) for op in family}
-    for model in kernels:
-        paths = {tuple(steps_of(op.label)[1:]) for op in model}
-        if own.isdisjoint(paths) and {path[:-1] for path in own} <= {path[:-1] for path in paths} - {()}:
-            return STATE  # in the same modules, under other names
-    return WEIGHT if any(_rank(type_) <= 1 for type_ in floats) else DATA
-
-
-def _role_alone(op: Op, uses: "_Uses", updated: set[str], needed: int) -> str:
-    if uses.votes[op] >= needed and op.type not in uses.types_of_data:
-        return WEIGHT
-    is_only_kept = op not in uses.read or (not uses.votes[op] and is_float(op.type))
-    return STATE if is_only_kept and op.type in updated else DATA
-
-
-def _roles_in_model(family: Sequence[Op], uses: "_Uses", has_update: bool) -> dict[Op, str]:
-    paths = {op: steps_of(op.label) for op in family}
-    # Linen keeps `batch_stats` and caches beside `params`, and a train state its optimiser.
-    homes = {
-        tuple(path[: len(path) - path[::-1].index(_LINENS_WEIGHTS)])
-        for op, path in paths.items()
-        if _LINENS_WEIGHTS in path[1:-1] and uses.votes[op] > 0
-    }
-    roles = {}
-    for op, path in paths.items():
-        is_beside = bool(homes) and not any(tuple(path[: len(home)]) == home for home in homes)
-        is_learnt = is_float(op.type) or uses.votes[op] >= _SURE
-        is_only_updated = has_update and op not in uses.read
-        if uses.votes[op] <= -_SURE:
-            roles[op] = DATA
-        elif is_beside or is_only_updated or not is_learnt or op in uses.overwritten:
-            roles[op] = STATE
-        else:
-            roles[op] = WEIGHT
-    return roles
-
-
-class _Uses:
-    def __init__(self, ops: Sequence[Op]) -> None:
-        self.votes: Counter[Op] = Counter()
-        self.read: set[Op] = set()
-        self.overwritten: set[Op] = set()
-        self.types_of_data: set[str] = set()
-        # The input that a value still is, give or take a cast or a scale. None once inputs have been mixed.
-        self._input_of: dict[Op, Op | None] = {}
-        self._cast: set[tuple[Op, int]] = set()
-        self._pairs: list[tuple[Op, Op]] = []
-        self._on_the_right: set[Op | None] = set()
-        for op in ops:
-            if op.kind == INPUT:
-                self._input_of[op] = op
-            elif op.kind != OUTPUT:
-                self._follow(op)
-
-    def sum_for(self, family: Sequence[Op]) -> int:
-        return sum(max(-_SURE, min(_SURE, self.votes[op])) for op in family)
-
-    def mixes_rows(self, op: Op, models: Sequence[Sequence[Op]]) -> bool:
-        """Whether it is a square on the left where all kernels are on the right, as a graph's adjacency is."""
-        sizes = dimensions_of(op.type) or ()
-        if len(sizes) < 2 or sizes[-1] != sizes[-2] or op in self._on_the_right or self.votes[op] <= 0:
+    def _is_a_model(self, tree: Sequence[Op]) -> bool:
+        uses = self._uses
+        if any(self._known.get(op) == WEIGHT for op in tree):
+            return True
+        if uses.sum_for(tree) <= 0 or not (kernels := uses.kernels_in([op for op in tree if op not in self._known])):
             return False
-        return all(each in self._on_the_right for model in models for each in model if self.votes[each] >= _SURE)
+        if len({(dimensions_of(op.type) or ())[:1] for op in tree}) == 1 and any(uses.votes[op] < 0 for op in tree):
+            return False  # a table of examples, with their labels
+        # One matrix on the left, with no bias, is as often the examples.
+        return len(kernels) > 1 or kernels[0] in uses.on_the_right or not uses.added.isdisjoint(tree)
 
-    def settle_pairs(self, families: Sequence[Sequence[Op]]) -> None:
-        """A product of two inputs does not say which is the weight. Their other uses and their arguments may."""
-        leanings = {op: total for family in families for total in [self.sum_for(family)] for op in family}
-        for left, right in self._pairs:
-            lead = self.votes[right] + leanings[right] - self.votes[left] - leanings[left]
-            if not lead and left.type == right.type:
-                lead = len(steps_of(right.label)) - len(steps_of(left.label))
-            if not lead and left.type == right.type:
-                self.types_of_data.add(left.type)
-                continue
-            is_right = lead > 0 if lead else _rank(right.type) > 1 or _rank(left.type) == 1
-            weight, data = (right, left) if is_right else (left, right)
-            self._vote(weight, _SURE)
-            self._vote(data, -_SURE)
+    def _goes_with(self, tree: Sequence[Op], models: Sequence[Sequence[Op]]) -> bool:
+        """Whether it has the biases or the gains of kernels that are passed apart, and is no running statistics."""
+        if not models or len(tree) < 2 or self._uses.sum_for(tree) <= 0 or self._is_statistics(tree, models):
+            return False
+        return any(rank_of(op.type) == 1 and self._uses.votes[op] > 0 for op in tree)
 
-    def _follow(self, op: Op) -> None:
-        input_of = self._input_of
-        operands = {}
-        for position, value, _ in op.uses:
-            if type(value) is Wire and value.result:
-                value = behind(value)
-            if type(value) is Wire and value.source in input_of:
-                operands[position] = value
-                if value.source.kind == INPUT:
-                    self.read.add(value.source)
-        if not operands:
-            if op.next and size_of(op.type) > 1:
-                input_of[op] = None
-            return
-        if len(operands) == 1 and op.kind != Kind.CONTRACTION:
-            if size_of(op.type) == 1 and is_float(op.type) and input_of[next(iter(operands.values())).source]:
-                return  # one number taken from an array, such as a scale, tells nothing of the array
-            input_of[op] = input_of[next(iter(operands.values())).source]
-            if op.kind != Kind.INDEXING:
-                return
-        inputs = {position: input_of[wire.source] for position, wire in operands.items()}
-        facts = facts_named(op.node.op) if op.node else None
-        if facts is None or op.kind == PORT:
-            input_of[op] = None
-        elif op.kind == Kind.CONTRACTION:
-            input_of[op] = self._multiplied(op, facts.name, inputs)
-        elif facts.name == "gather":
-            input_of[op] = self._looked_up(inputs)
-        elif facts.has(Trait.UPDATES) or facts.has(Trait.SCATTERS):
-            if (written := inputs.get(0)) and None in inputs.values():
-                self.overwritten.add(written)
-            input_of[op] = None
-        else:
-            input_of[op] = self._combined(op, facts.name, operands, inputs)
-
-    def _multiplied(self, op: Op, name: str, inputs: dict[int, Op | None]) -> Op | None:
-        assert op.node
-        left, right = inputs.get(0), inputs.get(1)
-        self._on_the_right.add(right)
-        if name == "conv":
-            self._vote(left, -_SURE)
-            self._vote(right, _SURE if 0 in inputs else 0)
-        elif name not in ("dot", "ragged_dot", "scaled_dot") and op.node.op != "custom-call":
-            return None
-        elif left and right and left is not right:
-            if has_batch_axes(op.node.attributes) and left.type == right.type:
-                self.types_of_data.add(left.type)
-            elif not _may_be_a_weight(left.type) and is_float(right.type):
-                self._vote(left, -_SURE)
-                self._vote(right, _SURE)
-            else:
-                self._pairs.append((left, right))
-        elif len(inputs) > 1 and left is right:
-            self._vote(left, -_SURE)  # the likeness of each example to each other
-        elif len(inputs) > 1:
-            self._vote(left or right, _LIKELY if has_batch_axes(op.node.attributes) else _SURE)
-        return None
-
-    def _looked_up(self, inputs: dict[int, Op | None]) -> Op | None:
-        table, index = inputs.get(0), inputs.get(1)
-        if 1 not in inputs:
-            return table
-        if table and _rank(table.type) > 1 and (is_float(table.type) or index):
-            self._vote(table, _SURE if index else _LIKELY)
-        self._vote(index, -_SURE)
-        return None if 0 in inputs or not index else index
-
-    def _combined(self, op: Op, name: str, operands: dict[int, Wire], inputs: dict[int, Op | None]) -> Op | None:
-        """An index, a scale or a mask leaves an array what it was."""
-        arrays = [inputs[at] for at, wire in operands.items() if size_of(wire.type) > 1] or list(inputs.values())
-        floats = [each for each in arrays if each is None or is_float(each.type)]
-        if None not in arrays and floats:
-            largest = max(size_of(each.type) for each in floats if each)
-            floats += [each for each in arrays if each and _is_quantised(each.type) and size_of(each.type) > largest]
-        arrays = floats or arrays
-        distinct = list(dict.fromkeys(arrays))
-        sizes = {inputs[at]: size_of(wire.type) for at, wire in operands.items()}
-
-        def bulk(each: Op | None) -> tuple[int, int]:
-            """Of what the op reads of it. Weights lie deeper in their argument than data does."""
-            return (min(sizes[each], size_of(each.type)), -len(steps_of(each.label))) if each else (0, 0)
-
-        main = None if None in distinct else max(distinct, key=bulk)
-        if op.kind == Kind.ELEMENTWISE:
-            for each in distinct:
-                if each and each is not main and is_float(each.type) and size_of(each.type) > 1:
-                    self._vote(each, -_LIKELY if _looks_like_a_batch(each.type, op.type, name) else _LIKELY)
-        return main
-
-    def _vote(self, input_: Op | None, vote: int) -> None:
-        """Many uses of one kind say no more than one."""
-        if input_ and vote > 0 and not is_float(input_.type) and _rank(input_.type) < 2:
-            return  # a key, from which weights are drawn
-        if input_ and (input_, vote) not in self._cast:
-            self._cast.add((input_, vote))
-            self.votes[input_] += vote
-
-
-def _is_quantised(type_: str) -> bool:
-    return type_.startswith(("i8[", "u8[", "i4[", "u4[", "i2[", "u2["))
-
-
-def _may_be_a_weight(type_: str) -> bool:
-    return is_float(type_) or _is_quantised(type_)
-
-
-def _rank(type_: str) -> int:
-    return type_.count(",") + 1 if not type_.endswith("[]") else 0
-
-
-def _looks_like_a_batch(input_type: str, result_type: str, op_name: str) -> bool:
-    """A weight is the same for every example, so it lacks the result's first axis."""
-    own, whole = dimensions_of(input_type) or (), dimensions_of(result_type) or ()
-    if not own or not whole or own[0] != whole[0]:
+    def _is_statistics(self, tree: Sequence[Op], models: Sequence[Sequence[Op]]) -> bool:
+        """They are handed back with no gradient in them, or lie in a model's modules under other names."""
+        floats = Counter(op.type for op in tree if is_float(op.type))
+        plain = (op for op in self._outputs if all(each.phase not in (BACKWARD, UPDATE) for each in op.sources))
+        if floats and floats <= Counter(op.type for op in plain):
+            return True
+        own = set(map(_path_of, tree))
+        for model in models:
+            paths = set(map(_path_of, model))
+            if own.isdisjoint(paths) and {path[:-1] for path in own} <= {path[:-1] for path in paths} - {()}:
+                return True
         return False
-    if len(own) == 1:
-        return len(whole) == 1 and op_name not in ("add", "mul")
-    return len(own) == len(whole) or own[0] > 1
+
+    def _learnt_in(self, tree: Sequence[Op]) -> list[Op]:
+        """Linen keeps `batch_stats` and caches beside `params`, and a train state its optimiser."""
+        uses, update = self._uses, self._update
+        is_declared = any(_declared(self.first_place[op]) == WEIGHT for op in tree)
+        has_optimiser = any(op in update.optimiser_state for op in tree)
+        paths = {op: steps_of(op.label) for op in tree}
+        homes = {
+            tuple(path[: len(path) - path[::-1].index(_LINENS_WEIGHTS)])
+            for op, path in paths.items()
+            if _LINENS_WEIGHTS in path[1:-1] and (uses.votes[op] > 0 or self._known.get(op) == WEIGHT)
+        }
+        learnt = []
+        for op, path in paths.items():
+            if op in self._known or op in uses.overwritten or uses.votes[op] <= -SURE:
+                continue
+            if homes and not any(tuple(path[: len(home)]) == home for home in homes):
+                continue
+            if update.stepped and op not in update.read and (has_optimiser or size_of(op.type) == 1):
+                continue
+            if uses.votes[op] >= SURE or (is_float(op.type) and not is_declared):
+                learnt.append(op)
+        return learnt
+
+    def _bare_weights(self) -> set[Op]:
+        """Arrays that are passed one by one count as a tree if they make a network. A dump may have lost its trees."""
+        uses = self._uses
+        bare = [each[0] for each in self._arguments if len(each) == 1 and each[0] not in self._known]
+        bare = [op for op in bare if uses.votes[op] > 0 and op.type not in uses.types_of_data]
+        kernels = uses.kernels_in(bare)
+        if len(kernels) < 2:
+            return set()
+        is_a_dump = not kernels[0].instance.invocation.program.module.producer
+        if (is_a_dump and len(kernels) >= _FEWEST_KERNELS_OF_A_DUMP) or has_two_layers(self._forward):
+            return {op for op in bare if op not in uses.overwritten}
+        return set()
+
+    def _roles_in(self, argument: Sequence[Op]) -> dict[Op, str]:
+        known, uses = self._known, self._uses
+        is_kept = any(op in known or op in uses.overwritten for op in argument)
+        if not is_kept and len(argument) > 1 and uses.sum_for(argument) > 0:
+            is_kept = self._is_statistics(argument, self._models)
+        roles = {}
+        for op in argument:
+            if op in known:
+                roles[op] = known[op]
+            elif self.are_listed and op in self._update.stepped:
+                roles[op] = DATA
+            else:
+                roles[op] = STATE if (is_kept or self._is_only_kept(op)) and uses.votes[op] > -SURE else DATA
+        return roles
+
+    @cached_property
+    def _models(self) -> list[list[Op]]:
+        return [each for each in self._arguments if any(self._known.get(op) == WEIGHT for op in each)]
+
+    def _is_only_kept(self, op: Op) -> bool:
+        """A training step hands it on and the model takes it for no data, as with a count of steps or FP8's scales."""
+        if not self._update.stepped or op.type not in self._result_types:
+            return False
+        return op not in self._update.read or (is_float(op.type) and not self._uses.votes[op])
+
+    @cached_property
+    def _result_types(self) -> set[str]:
+        return {op.type for op in self._outputs}
+
+
+def _declared(op: Op) -> str:
+    return op.instance.node.results[0].role
+
+
+def _first_place(op: Op, inputs: Sequence[Op]) -> Op:
+    position = _declared(op).removeprefix(SHARED)
+    return inputs[int(position)] if position.isdecimal() and int(position) < len(inputs) else op
+
+
+def _may_be_learnt(op: Op) -> bool:
+    return is_float(op.type) or (op.type.startswith(("i8", "u8", "i4", "u4")) and rank_of(op.type) > 1)
+
+
+def _argument_of(op: Op) -> tuple[str, ...]:
+    steps = steps_of(op.label)
+    return tuple(steps[: 2 if steps[0] in _VARIADIC else 1])
+
+
+def _path_of(op: Op) -> tuple[str, ...]:
+    """Within its argument."""
+    return tuple(steps_of(op.label)[len(_argument_of(op)) :])
+
+
+def _layout(tree: Sequence[Op]) -> tuple[tuple[tuple[str, ...], str], ...]:
+    return tuple((_path_of(op), op.type) for op in tree)
+
+
+def _by_argument(inputs: Sequence[Op]) -> list[list[Op]]:
+    arguments: dict[tuple[str, ...], list[Op]] = {}
+    for op in inputs:
+        arguments.setdefault(_argument_of(op), []).append(op)
+    return list(arguments.values())

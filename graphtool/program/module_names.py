@@ -104,11 +104,13 @@ class Patterns:
             if any(matches):
                 yield from ops
 
-    def require_all_matched(self) -> None:
+    def require_all_matched(
+        self, noun: str = "group", if_none: str = "It has no groups; try --depth or --focus."
+    ) -> None:
         for pattern in sorted(self.unmatched):
             kinds = list({re.sub(r"\d+", "*", name): name for name in reversed(self._offered)}.values())[::-1]
             listed = ", ".join(shorten(name, 40) for name in kinds[:_MOST_LISTED])
             more = f" and {len(kinds) - _MOST_LISTED} more" if len(kinds) > _MOST_LISTED else ""
-            others = f"These would match: {listed}{more}." if kinds else "It has no groups; try --depth or --focus."
+            others = f"These would match: {listed}{more}." if kinds else if_none
             hint = f"{did_you_mean(pattern, self._offered)} {others}".strip()
-            raise GraphtoolError(f"{self._flag} {pattern} matches no group", hint)
+            raise GraphtoolError(f"{self._flag} {pattern} matches no {noun}", hint)

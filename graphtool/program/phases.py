@@ -13,6 +13,7 @@ from graphtool.support.reachability import reachable
 
 FORWARD, BACKWARD, UPDATE = "forward", "backward", "update"
 
+_RULES_OF_A_SOLVE = (" matvec", " vecmat", " transpose_solve")
 _FEWEST_MATMULS = 2
 _MATMUL_STEP = 1 << 20
 _STEPS: dict[str, int] = {Kind.CONTRACTION: _MATMUL_STEP, Kind.LAYOUT: 0}
@@ -34,7 +35,8 @@ class Phases(NamedTuple):
 
 def assign_phases(flow: Flow) -> Phases:
     recorded = [op for op in flow.ops if op.origin is not NO_ORIGIN or op.region.origin is not NO_ORIGIN]
-    if any(op.origin.phase == BACKWARD or op.region.origin.phase == BACKWARD for op in recorded):
+    labelled = (op for op in recorded if BACKWARD in (op.origin.phase, op.region.origin.phase))
+    if any(_runs(op.region) for op in labelled):
         _complete_recorded(flow)
         return Phases(are_guessed=False)
     has_metadata = any(op.origin.scope or op.origin.stack for op in recorded)
@@ -107,7 +109,25 @@ def keep_only_recorded(flow: Flow) -> None:
 
 def _recorded(op: Op) -> str:
     outer = op.instance.invocation.site.phase
-    return (op.origin.phase or outer) if op.region.kind == "fusion" else outer or op.origin.phase
+    if op.region.kind == "fusion":
+        # XLA merges equal constants, and the label of whichever came first then goes into every fusion.
+        return outer if _is_constant(op) else op.origin.phase or outer
+    return outer or (op.origin.phase if op.origin.phase and _runs(op.region) else "")
+
+
+def _is_constant(op: Op) -> bool:
+    if op.kind == Kind.LAYOUT and len(op.sources) == 1:
+        op = op.sources[0]
+    return op.kind == Kind.CONSTANT
+
+
+def _runs(region: Region | None) -> bool:
+    """A linear solve also holds the programs that its derivative would need, were it ever taken."""
+    while region:
+        if region.kind == "side" and region.title.endswith(_RULES_OF_A_SOLVE):
+            return False
+        region = region.parent
+    return True
 
 
 def _complete_recorded(flow: Flow) -> None:

@@ -6,12 +6,13 @@ w16 = convert(params.w); row = xs(w16); dot(x, row)    the dot reads one row of 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from graphtool.ir import SHARED, WEIGHT, Literal, Node
+from graphtool.ir import WEIGHT, Literal, Node
 from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import constant_value, facts_named
 from graphtool.ir.types import bytes_of, is_float, size_of
-from graphtool.program.flow import INPUT, OUTPUT, PORT, Flow, Op, Region, Wire, behind, sources_behind
-from graphtool.program.input_roles import DATA, input_roles, steps_of
+from graphtool.program.flow import INPUT, OUTPUT, PORT, Op, Region, Wire, behind, sources_behind
+from graphtool.program.input_roles import DATA, InputRoles
+from graphtool.program.input_uses import steps_of
 from graphtool.program.weight_slices import Array, Piece, count_of
 from graphtool.support.reachability import reachable
 from graphtool.support.sequences import shared_length
@@ -22,17 +23,21 @@ _SMALLEST_KERNEL, _FEWEST_KERNELS = 64, 2
 
 
 class Weights:
-    def __init__(self, flow: Flow, ops: Sequence[Op]) -> None:
+    def __init__(self, inputs: InputRoles, ops: Sequence[Op]) -> None:
         """It follows them through `ops`, which need not hold the backward pass."""
-        self.roles = input_roles(flow)
+        self.inputs = inputs
+        self.roles = inputs.roles
         self._ops = ops
-        inputs = list(self.roles)
         self.arrays: dict[Op, Array] = {}
-        for op in inputs:
+        for op in self.roles:
             if self.roles[op] == WEIGHT:
-                position = op.instance.node.results[0].role.removeprefix(SHARED)
-                first = inputs[int(position)] if position.isdecimal() and int(position) < len(inputs) else op
+                first = inputs.first_place[op]
                 self.arrays[op] = Array(first, first.label, first.type)
+
+    @property
+    def are_inferred(self) -> bool:
+        """Whether any is only likely to be a weight, and neither declared nor proved."""
+        return self.inputs.are_inferred if self.arrays else bool(self.all_arrays)
 
     @cached_property
     def _users(self) -> dict[Op, list[Op]]:
@@ -78,13 +83,19 @@ class Weights:
 
     def _has_constant_kernels(self) -> bool:
         """Where the weights are no inputs, they are the arrays that the function closed over."""
-        kernels, from_data = 0, self.from_data
+        if self.inputs.are_listed:
+            return False
+        products, from_data = 0, self.from_data
         for op in self._ops:
             if op.kind == Kind.CONTRACTION and op in from_data:
                 fixed = [value for _, value, _ in op.uses if type(value) is not Wire or value.source not in from_data]
-                if any("," in each.type and size_of(each.type) >= _SMALLEST_KERNEL for each in fixed):
-                    kernels += 1
-        return kernels >= _FEWEST_KERNELS
+                if any(_is_large_matrix(each.type) for each in fixed):
+                    products += 1
+        if products < _FEWEST_KERNELS:
+            return False
+        # One matrix that is multiplied again and again is a table of examples, or an operator.
+        matrices = {piece.array for op in self._ops for piece in _closed_over(op) if _is_large_matrix(piece.array.type)}
+        return len(matrices) >= _FEWEST_KERNELS
 
     def count(self, ops: Iterable[Op], within: Sequence[Node] = ()) -> int:
         return count_of((piece for op in ops for piece in self.pieces.get(op, ())), within)
@@ -113,6 +124,10 @@ def home_of(names: Sequence[str]) -> list[str]:
     paths = [steps_of(name) for name in names]
     shared = paths[0][: shared_length(paths)] if paths else []
     return [step for position, step in enumerate(shared) if step != "params" or not position]
+
+
+def _is_large_matrix(type_: str) -> bool:
+    return "," in type_ and size_of(type_) >= _SMALLEST_KERNEL
 
 
 def _closed_over(op: Op) -> list[Piece]:

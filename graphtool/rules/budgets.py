@@ -70,12 +70,15 @@ def _peak(stats: Stats, limit: int) -> Iterator[Breach]:
 
     if not (peak := stats.memory.peak):
         yield Breach("max-peak-bytes cannot be checked, because a size is unknown", [])
+    elif peak.is_a_bound and peak.bytes - peak.unknown_bytes <= limit < peak.bytes:
+        reason = f"XLA has yet to choose how {bytes_text(peak.unknown_bytes)} is sharded"
+        yield Breach(f'max-peak-bytes cannot be checked, because {reason}; set stage = "optimized"', [])
     elif peak.bytes > limit:
         amounts = (
             (each.site.file_line or "/".join(each.site.scope) or f"the {each.kind}", each.bytes)
             for each in Occupancy(stats.program).live
         )
-        source = "XLA needs" if peak.is_compilers else "the estimate is"
+        source = "XLA needs" if peak.is_compilers else f"the estimate is{' up to' if peak.is_a_bound else ''}"
         yield _breach(f"max-peak-bytes is {limit:,}, and {source} {peak.bytes:,}", amounts, bytes_text)
 
 

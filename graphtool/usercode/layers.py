@@ -60,15 +60,18 @@ class CallTree:
         target: str,
         framework: Callable[[CodeType], Meaning | None] = lambda _: None,
         original: Callable[[CodeType], CodeType] = lambda code: code,
+        on_model: Callable[[Any], None] = lambda _: None,
     ) -> None:
         """It follows what `outermost` calls.
 
         `framework` says what the framework's own code means, and `original` what it has generated some code from.
+        `on_model` is given each module that is called by no module of the same library.
         """
         self._frames = frames
         self._target = target.rpartition(".")[2]
         self._framework = framework
         self._original = original
+        self._on_model = on_model
         # By address, since code is slow to hash. `_codes` keeps the addresses taken.
         self._meanings: dict[int, Meaning | None] = {}
         self._codes: list[CodeType] = []
@@ -151,6 +154,8 @@ class CallTree:
         outer = entered.module
         if outer and vars(outer.module).get("_functional") is module:
             return entered  # how a Keras `Sequential` runs its layers
+        if outer is None or _root_class(module) is not _root_class(outer.module):
+            self._on_model(module)
         callers = [each.frame for each in self._entered[1:] if each.frame and self._is_users(each.frame)]
         placed = self.paths.place(module, outer, callers)
         kind = type(module).__name__
@@ -164,6 +169,10 @@ class CallTree:
 
 def _within(entered: _Entered, name: str, kind: str, form: LayerForm) -> _Entered:
     return entered._replace(layers=(*entered.layers, Layer(name.replace("#", "_"), kind, form, new_number())))
+
+
+def _root_class(module: Any) -> type:
+    return type(module).__mro__[-2]
 
 
 def _owner_of(code: CodeType) -> str:

@@ -39,6 +39,8 @@ class TraceOptions:
     statics: dict[str, Any] = field(default_factory=dict)
     inputs: str = ""
     transforms: tuple[str, ...] = ()
+    weights: tuple[str, ...] = ()
+    """Patterns for the inputs that are. They also apply to a file."""
     framework: str = ""
     """Empty to go by the target's type."""
     simplify: bool = False

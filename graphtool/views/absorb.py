@@ -10,7 +10,8 @@ from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import common_name, constant_value, facts_named
 from graphtool.ir.types import element_of
 from graphtool.program.flow import INPUT, MAX_ROUTE, OUTPUT, Op, Use, Weight, Wire, result_text
-from graphtool.program.input_roles import DATA, steps_of
+from graphtool.program.input_roles import DATA
+from graphtool.program.input_uses import steps_of
 from graphtool.views.likeness import Numbering, through
 from graphtool.views.roles import KEPT, LEARNT
 from graphtool.views.sketch import DrawnOp, Sketch

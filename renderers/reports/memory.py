@@ -28,6 +28,7 @@ class MemoryReport:
         peak, at = self._peak, self._peak.at if self._peak else None
         return {
             "peak_bytes": self._stats.peak_bytes,
+            "peak_bytes_at_most": peak.bytes if peak and peak.is_a_bound else None,
             "peak_from": "compiler" if peak and peak.is_compilers else "estimate",
             "peak_at": at and {"op": at.node.op, "name": self._stats.name_of(at.node), **site_json(at.site)},
             "peak_by_kind": self._occupancy.by_kind,
@@ -52,9 +53,7 @@ class MemoryReport:
 
     @property
     def peak_text(self) -> str:
-        if not self._peak:
-            return "unknown"
-        return bytes_text(self._peak.bytes) if self._peak.is_compilers else f"about {bytes_text(self._peak.bytes)}"
+        return self._stats.memory.words(self._peak.bytes) if self._peak else "unknown"
 
     def on_the_chip(self) -> str:
         if not (chip := self._chip):
@@ -92,6 +91,9 @@ class MemoryReport:
         rows = [(f"{bytes_text(size):>9}", f"{size / peak.bytes:>4.0%}", kind) for kind, size in sums.items()]
         at = f", which is at {self._stats.name_of(peak.at.node)}  {where(peak.at.site)}".rstrip() if peak.at else ""
         text = section(f"Live at the peak{at}", rows)
+        if peak.is_a_bound:
+            unknown = bytes_text(peak.unknown_bytes)
+            text += f"  XLA has yet to choose how {unknown} of this is sharded. --stage optimized gives the peak.\n"
         if self._stats.module.report.assignment and not peak.is_compilers:
             text += "  This is an estimate: the dump's buffer assignment is incomplete, or another module's.\n"
         elif not sums:

@@ -10,7 +10,7 @@ from graphtool.analyses.stats import Stats
 from graphtool.errors import shorten
 from graphtool.program.module_names import range_name
 from graphtool.support.sequences import runs_in
-from graphtool.support.units import number_text
+from graphtool.support.units import bytes_text, number_text
 
 Row = tuple[str, str, str, str, str]
 
@@ -38,7 +38,14 @@ class ModuleTable:
             }
             for call in all_of(self._calls)
         ]
-        return {"weights": {"count": self.census.weights, "bytes": self.census.weight_bytes}, "modules": modules}
+        census = self.census
+        weights = {"count": census.weights, "bytes": census.weight_bytes, "inferred": census.are_inferred}
+        return {"weights": weights, "modules": modules}
+
+    @property
+    def size_of_weights(self) -> str:
+        """What follows their count."""
+        return f"({bytes_text(self.census.weight_bytes)}{', inferred' if self.census.are_inferred else ''})"
 
     def rows(self, most: int) -> list[Row]:
         """As deep as `most` rows allow, but always deep enough to have several. The first has the headings."""

@@ -129,7 +129,7 @@ def _totals(stats: Stats, modules: ModuleTable, memory: MemoryReport) -> str:
         ["peak memory", memory.peak_text, "peak_bytes"],
     ]
     if weights := modules.census.weights:
-        rows.insert(0, ["weights", f"{weights:,} ({bytes_text(modules.census.weight_bytes)})", ""])
+        rows.insert(0, ["weights", f"{weights:,} {modules.size_of_weights}", ""])
     for row in rows:
         write = {"flops": flops_text, "transcendentals": "{:,}".format}.get(row[2], bytes_text)
         row[2] = f"XLA: {write(xla[row[2]])}" if xla and row[2] in xla else ""

@@ -16,7 +16,7 @@ _MOST_ROWS = 120
 def render_summary(module: Module) -> str:
     stats = Stats(module)
     table = ModuleTable(stats)
-    weights = f"{table.census.weights:,} weights ({bytes_text(table.census.weight_bytes)})"
+    weights = f"{table.census.weights:,} weights {table.size_of_weights}"
     heading = f"{module.name} ({module.dialect}): {weights}, {stats.costs.words(stats.total, 'flops')}"
     sections = [printable(heading) + "\n"]
     if rows := table.rows(_MOST_ROWS):

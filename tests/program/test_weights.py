@@ -86,7 +86,8 @@ PLAIN = {
     "rotary tables": (rotated, [SQUARES, f32(2, 5, 8), (f32(5, 8), f32(5, 8))], 1),
     "cache": (from_a_cache, [SQUARES, {"keys": f32(2, 5, 8), "values": f32(2, 5, 8)}, f32(2, 3, 8)], 1),
     "positions": (positioned, [{"positions": f32(16, 8), "layer": dense_weights(8, 8)}, BATCH], 1),
-    "table": (lambda table, ids: table[ids] @ table.T, [f32(20, 8), i32(2, 5)], 1),
+    "table": (lambda table, ids: table[ids] @ table.T, [f32(20, 8), i32(2, 5)], 0),
+    "table in a tree": (lambda p, ids: p["table"][ids] @ p["table"].T, [{"table": f32(20, 8)}, i32(2, 5)], 1),
     "momentum": (with_momentum, [LAYERS, LAYERS, BATCH, f32(4, 3)], 1),
     "initialising": (lambda key, x: flax_models.LinenScanned().init(key, x), [KEY, BATCH], 0),
 }
@@ -101,7 +102,7 @@ def test_plain_functions(name):
 @pytest.mark.parametrize("stage", STAGES)
 def test_an_unused_weight_counts_though_lowering_drops_it(stage):
     table = table_of(traced(lambda layers, x: dense(layers[0], x), LAYERS, BATCH, stage=stage))
-    assert table["weights"] == {"count": size(LAYERS), "bytes": 4 * size(LAYERS)}
+    assert table["weights"] == {"count": size(LAYERS), "bytes": 4 * size(LAYERS), "inferred": True}
 
 
 @pytest.mark.parametrize("stage", STAGES[:2])

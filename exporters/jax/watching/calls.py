@@ -12,6 +12,7 @@ import jax
 from jax.extend.core import Var
 
 from graphtool.exporters import private
+from graphtool.exporters.jax.declarations import Declarations
 from graphtool.exporters.jax.watching.facts import Fact, facts_of, static_fact
 from graphtool.exporters.op_names import tidy_path
 from graphtool.usercode.frames import FrameMaker
@@ -28,16 +29,19 @@ class Call:
     """Where the user's function is written, if a library's wrapper stands before it."""
     names: dict[Any, str] = field(default_factory=dict)
     """The user's own names for the inputs, by their variables, where a wrapper has flattened them."""
+    trees: dict[str, Any] = field(default_factory=dict)
+    """The arguments that are not static, until tracing ends."""
+    roles: dict[str, str] = field(default_factory=dict)
 
 
 def call_of(jit: private.JitCall) -> Call:
     call = Call(static_fact(jit.function), None)
     with _ARGUMENTS:
-        call.arguments = _arguments_of(jit)
+        call.arguments = _arguments_of(jit, call.trees)
     return call
 
 
-def _arguments_of(jit: private.JitCall) -> dict[str, Fact]:
+def _arguments_of(jit: private.JitCall, trees: dict[str, Any]) -> dict[str, Fact]:
     function, args, kwargs, numbers, names, _ = jit
     try:
         parameters = list(inspect.signature(function).parameters.values())
@@ -50,6 +54,7 @@ def _arguments_of(jit: private.JitCall) -> dict[str, Fact]:
         for i, value in enumerate(args)
     ]
     given += [(name, value, name in names) for name, value in kwargs.items()]
+    trees |= {name: value for name, value, is_static in given if not is_static}
     facts: dict[str, Fact] = {}
     for name, value, is_static in given:
         facts |= {name: static_fact(value)} if is_static else dict(facts_of(name, value, lambda leaf: True))
@@ -57,6 +62,13 @@ def _arguments_of(jit: private.JitCall) -> dict[str, Fact]:
         if each.default is not each.empty and each.name not in kwargs and each.name not in named[: len(args)]:
             facts[each.name] = Fact(f"{static_fact(each.default).text} (by default)", is_default=True)
     return facts
+
+
+def read_roles(call: Call, declarations: Declarations) -> None:
+    """Once it is traced. The arguments are let go, so that the script can free them."""
+    with _ARGUMENTS:
+        call.roles = declarations.roles(call.trees)
+    call.trees = {}
 
 
 @contextlib.contextmanager
@@ -93,4 +105,5 @@ def _read_arguments(call: Call, frame: FrameType) -> None:
         for path, leaf in jax.tree.leaves_with_path(value):
             if isinstance(leaf, jax.core.Tracer) and isinstance(variable := getattr(leaf, "val", None), Var):
                 call.names.setdefault(variable, tidy_path(name + jax.tree_util.keystr(path)))
+    call.trees = given
     call.arguments, call.home = facts, (frame.f_code.co_filename, frame.f_code.co_firstlineno, frame.f_code.co_name)

@@ -101,7 +101,8 @@ class Compilation:
         paths = self._jaxpr.debug_info.result_paths or ()
         results = [tidy_path(each or "result") for each in paths] if len(paths) == len(self._jaxpr.outvars) else []
         module = convert_jaxpr(self.program, inputs, results, self.frames)
-        parameters = list(module.main.parameters)
+        roles = self.call.roles if self.call else {}
+        parameters = [each._replace(role=roles.get(each.name, "")) for each in module.main.parameters]
         for position, is_donated in enumerate(self.donated):
             if is_donated:
                 details = (*parameters[position].details, ("jax.buffer_donor", "true"))

@@ -13,7 +13,8 @@ from jax.extend import source_info_util
 
 from graphtool.exporters import private
 from graphtool.exporters.jax import layer_marks
-from graphtool.exporters.jax.watching.calls import Call, call_of, seeing_through_wrapper
+from graphtool.exporters.jax.declarations import Declarations
+from graphtool.exporters.jax.watching.calls import Call, call_of, read_roles, seeing_through_wrapper
 from graphtool.exporters.jax.watching.compilation import Compilation
 from graphtool.exporters.jax.watching.facts import device_text
 from graphtool.exporters.op_names import phase_of
@@ -53,10 +54,12 @@ class _Watcher:
         with contextlib.ExitStack() as stack:
             self._thread.is_tracing = True
             stack.callback(setattr, self._thread, "is_tracing", False)
+            declarations = Declarations()
             if self._recording.acquire(blocking=False):
                 stack.callback(self._recording.release)
                 name = getattr(jit.function, "__name__", "")
-                stack.enter_context(layer_marks.recording(self._frames, name, jit.caller))
+                declarations = stack.enter_context(layer_marks.recording(self._frames, name, jit.caller))
+            stack.callback(read_roles, call, declarations)
             stack.enter_context(seeing_through_wrapper(call, jit.function, self._frames))
             yield call
 
@@ -83,4 +86,4 @@ def _settings() -> dict[str, str] | None:
 def _phase() -> str:
     entries = private.name_stack_entries(source_info_util.current_name_stack())
     transforms = [name for name, is_transform in entries if is_transform]
-    return phase_of(set(transforms)) or " ".join(transforms)
+    return phase_of(transforms) or " ".join(transforms)

@@ -20,11 +20,12 @@ class Census(NamedTuple):
     weight_bytes: int | None
     calls: list[ModuleRow]
     """The outermost ones."""
+    are_inferred: bool
 
 
 def census_of(program: Program) -> Census:
     weights = program.graph.weights
-    own = Census(weights.total, weights.total_bytes, module_rows(program))
+    own = Census(weights.total, weights.total_bytes, module_rows(program), weights.are_inferred)
     if not (traced := _recorded(program.module)):
         return own
     _take_costs(traced.calls, own.calls)
@@ -42,7 +43,10 @@ def _recorded(module: Module) -> Census | None:
     try:
         record = json.loads(text)
         size = None if record["bytes"] is None else _count(record["bytes"])
-        return Census(_count(record["weights"]), size, list(map(_read_call, _list(record["calls"]))))
+        calls = list(map(_read_call, _list(record["calls"])))
+        weights = _count(record["weights"])
+        # JAX's weights were all inferred before this was recorded.
+        return Census(weights, size, calls, weights > 0 and record.get("inferred") is not False)
     except (ValueError, TypeError, KeyError, RecursionError):
         raise GraphtoolError(f"the graph's attribute {TRACED_CALLS} is damaged", "Export the graph again.") from None
 
@@ -52,8 +56,8 @@ def record_of(traced: Module) -> str:
     program = Program(traced)
     if not program.has_modules:
         return ""
-    weights, size, calls = census_of(program)
-    record = {"weights": weights, "bytes": size, "calls": list(map(_written_call, calls))}
+    weights, size, calls, are_inferred = census_of(program)
+    record = {"weights": weights, "bytes": size, "inferred": are_inferred, "calls": list(map(_written_call, calls))}
     return json.dumps(record, separators=(",", ":"))
 
 

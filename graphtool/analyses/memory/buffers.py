@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from graphtool.analyses.fusions import Fusions
+from graphtool.analyses.memory.shards import Shards
 from graphtool.ir import CARRY, Call, Module, Node, Operand, lookup
 from graphtool.ir.dialects.attributes import Alias, declared_aliases
-from graphtool.ir.dialects.facts import Facts, Trait
+from graphtool.ir.dialects.facts import Facts, Kind, Trait
 from graphtool.ir.dialects.ops import facts_named, facts_of, tuple_index
-from graphtool.ir.types import bytes_of, leaves_of, tuple_elements
+from graphtool.ir.types import bytes_of, dimensions_of, leaves_of, tuple_elements
 from graphtool.program.calling import Linkage, is_fusion, linkage_of
 from graphtool.program.liveness import Usage, needed_arrays
 
@@ -51,8 +52,9 @@ _Place = Buffer | _Over | None
 
 
 class Allocator:
-    def __init__(self, module: Module, fusions: Fusions) -> None:
+    def __init__(self, module: Module, fusions: Fusions, shards: Shards) -> None:
         self.module = module
+        self.shards = shards
         self.fusions = fusions
         self.is_compiled = lookup(module.attributes, "is_scheduled") == "true"
         """Then the compiler has put in a copy wherever an op could not work in place."""
@@ -94,7 +96,7 @@ class Buffers:
         self._overwrite()
 
     def _walk(self) -> None:
-        stored = self._stored
+        stored, types_of, computation = self._stored, self._allocator.shards.types, self._usage.computation
         for position, node in enumerate(self._usage.nodes):
             self._position = position
             if self._shares_nothing(node):
@@ -106,7 +108,7 @@ class Buffers:
                 places = iter(self._places(node, facts_of(node)))
             self._leaf = -1
             for value in node.results:
-                stored[value.name] = [self._at(next(places, None), leaf) for leaf in leaves_of(value.type)]
+                stored[value.name] = [self._at(next(places, None), leaf) for leaf in types_of(computation, value)]
         self._position = len(self._usage.nodes)
 
     def _shares_nothing(self, node: Node) -> bool:
@@ -147,7 +149,9 @@ class Buffers:
         if facts.has(Trait.ASYNC_END) and node.operands:
             return self._finished(node, facts)
         operands = self._flat(node.operands)
-        if facts.has(Trait.ALIASES):
+        if facts.has(Trait.ALIASES) and not self._is_resharding(node):
+            return operands
+        if facts.name == "broadcast" and self._is_spelt_out_scalar(node):
             return operands
         if node.calls and not is_fusion(node):
             linkage = linkage_of(self._allocator.module, node)
@@ -160,6 +164,22 @@ class Buffers:
             for buffer in operands:
                 _end_before(buffer, self._position)
         return self._in_place(node, facts)
+
+    def _is_resharding(self, node: Node) -> bool:
+        shards, usage = self._allocator.shards, self._usage
+        if not shards or len(node.operands) != 1:
+            return False
+        return shards.is_resharding(usage.computation, node, usage.wiring.type_of(node.operands[0]))
+
+    def _is_spelt_out_scalar(self, node: Node) -> bool:
+        """Lowering writes `x * 2` with an array of twos, which XLA never stores."""
+        wiring, name = self._usage.wiring, node.results[0].name
+        if self._allocator.is_compiled or self._allocator.module.dialect == "jaxpr" or len(node.operands) != 1:
+            return False
+        if dimensions_of(wiring.type_of(node.operands[0])) != () or name in self._usage.computation.outputs:
+            return False
+        users = wiring.users[wiring.makers[name][0]]
+        return all(facts_of(wiring.nodes[position]).kind == Kind.ELEMENTWISE for position, _ in users)
 
     def _in_place(self, node: Node, facts: Facts) -> list[_Place]:
         aliases = declared_aliases(node)
@@ -227,7 +247,8 @@ class Buffers:
             _agreed(each) if is_needed else self._nowhere
             for each, is_needed in zip(choices, self._needed(node), strict=False)
         ]
-        self._count_handed_up(places, _result_leaves(node))
+        types_of, computation = self._allocator.shards.types, self._usage.computation
+        self._count_handed_up(places, [leaf for each in node.results for leaf in types_of(computation, each)])
         return places
 
     def _count_handed_up(self, places: Sequence[_Place], leaves: Sequence[str]) -> None:
@@ -284,7 +305,11 @@ class Buffers:
 @lru_cache(maxsize=4096)
 def _is_plain(op: str) -> bool:
     facts = facts_named(op)
-    return facts.cost is not None and facts.name != "send" and not facts.traits & ~(Trait.COMMUTES | Trait.PICKS)
+    return (
+        facts.cost is not None
+        and facts.name not in ("send", "broadcast")
+        and not facts.traits & ~(Trait.COMMUTES | Trait.PICKS)
+    )
 
 
 def _end_before(buffer: Buffer, position: int) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from graphtool.analyses.cost.overlay import Costs
 from graphtool.analyses.memory.buffers import Allocator, Buffer, UnknownSizeError
 from graphtool.analyses.memory.held import Held, Peak, Timeline, Use
+from graphtool.analyses.memory.shards import Shard, Shards
 from graphtool.analyses.provenance import Element
 from graphtool.ir import Literal, Node
 from graphtool.ir.dialects.ops import common_name
@@ -33,7 +34,8 @@ class Highest(NamedTuple):
 class Estimate:
     def __init__(self, costs: Costs) -> None:
         self._costs, self._program = costs, costs.program
-        self._allocator = Allocator(costs.program.module, costs.fusions)
+        self._shards = costs.program.overlay(Shards)
+        self._allocator = Allocator(costs.program.module, costs.fusions, self._shards)
         self._known: dict[tuple[Usage, bool], Highest] = {}
 
     @cached_property
@@ -46,7 +48,8 @@ class Estimate:
 
     @cached_property
     def input_bytes(self) -> int | None:
-        return _total([each.type for each in self._program.module.main.parameters])
+        main = self._program.module.main
+        return _total([leaf for each in main.parameters for leaf in self._shards.types(main, each)])
 
     @cached_property
     def constant_bytes(self) -> int | None:
@@ -93,17 +96,22 @@ class Estimate:
     def _given(self) -> Iterator[Held]:
         main = self._program.main
         for node in main.wiring.nodes[: main.wiring.first_node]:
-            for element, type_ in _arrays_of(node):
-                yield Held(Instance(main, node), element, type_, bytes_of(type_) or 0, Use.INPUT)
+            for element, type_, shard in self._arrays_of(main, node):
+                yield Held(Instance(main, node), element, type_, bytes_of(type_) or 0, Use.INPUT, shard.is_known)
         if self.constant_bytes:
             yield Held(None, (), "", self.constant_bytes, Use.CONSTANT)
 
     def _held(self, invocation: Invocation, buffer: Buffer) -> Held:
         nodes = invocation.usage.nodes
         node = nodes[buffer.first]
-        element, type_ = next(itertools.islice(_arrays_of(node), buffer.leaf, None))
+        element, type_, shard = next(itertools.islice(self._arrays_of(invocation, node), buffer.leaf, None))
         use = Use.RESULT if not invocation.caller and buffer.last == len(nodes) else Use.TEMPORARY
-        return Held(Instance(invocation, node), element, type_, buffer.size, use)
+        return Held(Instance(invocation, node), element, type_, buffer.size, use, shard.is_known)
+
+    def _arrays_of(self, invocation: Invocation, node: Node) -> Iterator[tuple[Element, str, Shard]]:
+        shards = (shard for each in node.results for shard in self._shards.of(invocation.computation, each))
+        for (element, type_), shard in zip(_elements_of(node), shards, strict=False):
+            yield element, shard.of(type_), shard
 
     def _unroll(self, invocation: Invocation, highest: Highest, timeline: Timeline) -> None:
         steps, stays = timeline
@@ -165,7 +173,7 @@ def _is_callees(result: Buffer, node: Node, highest: Highest) -> bool:
     return result.is_handed_up and result.first in highest.inside and not is_loop(node)
 
 
-def _arrays_of(node: Node) -> Iterator[tuple[Element, str]]:
+def _elements_of(node: Node) -> Iterator[tuple[Element, str]]:
     def within(element: Element, type_: str) -> Iterator[tuple[Element, str]]:
         if (elements := tuple_elements(type_)) is None:
             yield element, type_

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from graphtool.analyses.provenance import Element
 from graphtool.program.invocations import Instance
 
+_NEGLIGIBLE_SHARE = 0.05
+
 
 class Use(Enum):
     INPUT = auto()
@@ -23,6 +25,8 @@ class Held(NamedTuple):
     type: str
     bytes: int
     use: Use
+    is_shard_known: bool = True
+    """If not, a device may hold less of it than `bytes`."""
 
 
 class Peak(NamedTuple):
@@ -31,6 +35,15 @@ class Peak(NamedTuple):
     at: Instance | None
     live: list[Held]
     """The largest first. The compiler reserves more than these add up to, where the gaps between them fit nothing."""
+
+    @property
+    def unknown_bytes(self) -> int:
+        return sum(each.bytes for each in self.live if not each.is_shard_known)
+
+    @property
+    def is_a_bound(self) -> bool:
+        """Whether arrays whose sharding is not known, and which are counted whole, are enough to matter."""
+        return self.unknown_bytes > _NEGLIGIBLE_SHARE * self.bytes
 
 
 class Timeline(NamedTuple):

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from graphtool.analyses.memory.held import Held, Use
 from graphtool.analyses.memory.overlay import Memory
 from graphtool.analyses.memory.residuals import Residual, residuals
+from graphtool.analyses.memory.shards import Shards
 from graphtool.analyses.provenance import author_of, maker_of
-from graphtool.ir import STATE, WEIGHT
 from graphtool.ir.dialects.ops import common_name
 from graphtool.ir.types import bytes_of
 from graphtool.program.invocations import Instance, Invocation
 from graphtool.program.node_names import shown_name
-from graphtool.program.phases import Purpose, forward_ops
+from graphtool.program.phases import Purpose
 from graphtool.program.program import Program
 from graphtool.program.sites import Site
 from graphtool.program.wiring import PARAMETER
@@ -43,7 +43,6 @@ class Occupant(NamedTuple):
 class Occupancy:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._program = program
 
     @cached_property
     def live(self) -> list[Occupant]:
@@ -61,12 +60,20 @@ class Occupancy:
     @cached_property
     def saved(self) -> list[Occupant]:
         """For the backward pass, the largest first."""
-        found = [
-            self._occupant(each.op.instance, maker_of(each.op.instance, each.result), each.type, size, Content.SAVED)
-            for each in self._residuals
-            if (size := bytes_of(each.type))
-        ]
+        found = []
+        for each in self._residuals:
+            instance, type_ = each.op.instance, self._on_one_device(each)
+            if size := bytes_of(type_):
+                found.append(self._occupant(instance, maker_of(instance, each.result), type_, size, Content.SAVED))
         return sorted((each for each in found if common_name(each.op) != "constant"), key=lambda each: -each.bytes)
+
+    def _on_one_device(self, residual: Residual) -> str:
+        invocation, node = residual.op.instance
+        if not (shards := self._program.overlay(Shards)):
+            return residual.type
+        own = [shard for each in node.results for shard in shards.of(invocation.computation, each)]
+        position = residual.result[0] if residual.result else 0
+        return own[position].of(residual.type) if position < len(own) else residual.type
 
     def described(self, held: Held) -> Occupant:
         if not held.instance:
@@ -104,16 +111,10 @@ class Occupancy:
 
     @cached_property
     def _inputs(self) -> dict[str, Content]:
-        """State that the model itself reads, such as a cache, is not the optimiser's."""
         graph = self._program.graph
-        is_training = graph.purpose is Purpose.TRAINING
-        read = {source for op in forward_ops(graph) if op.node and op.phase for source in op.sources}
-        kinds = {}
-        for op, role in graph.weights.roles.items():
-            if role == WEIGHT:
-                kinds[op.instance.node.name] = Content.WEIGHTS
-            elif role == STATE and is_training and op not in read:
-                kinds[op.instance.node.name] = Content.OPTIMISER
+        kinds = {op.instance.node.name: Content.WEIGHTS for op in graph.weights.arrays}
+        if graph.purpose is Purpose.TRAINING:
+            kinds |= {op.instance.node.name: Content.OPTIMISER for op in graph.weights.inputs.optimiser_state}
         return kinds
 
 

@@ -97,7 +97,7 @@ class Memory(Overlay[int]):
         return self.peak.bytes if self.peak else 0
 
     def facts(self, value: int) -> list[tuple[str, str]]:
-        return [("live at the peak", self._words(value) if value else "")]
+        return [("live at the peak", self.words(value) if value else "")]
 
     def shade(self, value: int, total: int, colouring: str) -> Shade:
         return heat(value / max(value, total), bytes_text(value)) if value else Shade("none")
@@ -106,7 +106,9 @@ class Memory(Overlay[int]):
         if not self.peak:
             return "The peak of memory is unknown, because a size is.", []
         given = bytes_text(self.estimate.input_bytes)
-        return f"Share of the peak of memory, {self._words(total)}, of which {given} are inputs:", heats()
+        return f"Share of the peak of memory, {self.words(total)}, of which {given} are inputs:", heats()
 
-    def _words(self, size: int) -> str:
-        return bytes_text(size) if self.is_compilers else f"about {bytes_text(size)}"
+    def words(self, size: int) -> str:
+        if self.is_compilers:
+            return bytes_text(size)
+        return f"{'at most about' if self.peak and self.peak.is_a_bound else 'about'} {bytes_text(size)}"

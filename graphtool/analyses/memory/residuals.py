@@ -6,7 +6,7 @@ from typing import NamedTuple
 from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import facts_of
 from graphtool.program.flow import INPUT, PORT, Flow, Op, Region, Result, Wire
-from graphtool.program.phases import BACKWARD, UPDATE
+from graphtool.program.phases import BACKWARD, FORWARD, UPDATE
 
 
 class Residual(NamedTuple):
@@ -27,15 +27,36 @@ def residuals(flow: Flow) -> list[Residual]:
             return is_backward(op.sources[0])
         return op.phase == BACKWARD or fusions[op] in late_fusions
 
+    gradients = _gradients(flow)
     kept: dict[tuple[Op, Result], str] = {}
     for op in flow.ops:
         for wire in _stored_operands(op) if is_backward(op) and not op.is_dead and not _is_view(op) else ():
             source = wire.source
-            if not (is_backward(source) or source.phase == UPDATE or _is_in_backward_loop(source)):
+            if source in gradients or source.phase == UPDATE:
+                continue
+            if not (is_backward(source) or _is_in_backward_loop(source)):
                 kept[source, wire.result] = wire.type
     found = [Residual(*_in_body(op, result), type_) for (op, result), type_ in kept.items()]
     # A loop may also stack what it was given, and that is a copy.
     return [each for each in found if each.op.kind not in (INPUT, Kind.CONSTANT) or each.type != each.op.type]
+
+
+def _gradients(flow: Flow) -> set[Op]:
+    """By the edges, since XLA gives an op that it adds or merges, such as an all-reduce, another op's label.
+
+    A forward pass may follow an update, and then its first product ends them.
+    """
+    found: set[Op] = set()
+    for op in flow.ops:
+        if op.kind == Kind.CONTRACTION and op.phase == FORWARD:
+            continue
+        if not found.isdisjoint(op.sources) or (op.phase == BACKWARD and _reads_an_array(op)):
+            found.add(op)
+    return found
+
+
+def _reads_an_array(op: Op) -> bool:
+    return op.kind != Kind.LAYOUT and any(source.kind != Kind.CONSTANT for source in op.sources)
 
 
 def _fusion_around(region: Region | None) -> Region | None:
@@ -51,9 +72,16 @@ def _is_view(op: Op) -> bool:
     return facts.has(Trait.ALIASES) and len(op.uses) >= len(op.node.results)
 
 
+def _is_shared_broadcast(op: Op) -> bool:
+    """HLO merges equal broadcasts, so both passes read one. Only a compiled one would be stored, and it is a fusion."""
+    return op.label == "broadcast" and op.region.kind != "fusion"
+
+
 def _stored_operands(op: Op) -> Iterator[Wire]:
     for _, value, _ in op.uses:
-        while type(value) is Wire and _is_view(value.source) and value.source.uses:
+        while (
+            type(value) is Wire and (_is_view(value.source) or _is_shared_broadcast(value.source)) and value.source.uses
+        ):
             uses = value.source.uses
             value = uses[value.result[0] if value.result and value.result[0] < len(uses) else 0].value
         if type(value) is Wire:

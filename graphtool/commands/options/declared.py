@@ -119,7 +119,8 @@ MAX_INPUT_SIZE = Option("max_input_size", values.SIZE, "For a file, after decomp
 PASS = Option("pass_", TEXT, "Take the module after this XLA pass, as `graphtool passes` names it.", "NAME")
 PROFILE = Option("profile", SWITCH, "Run the function and time each op. Implies --stage optimized.")
 READING = (PROFILE, STAGE, PASS, TIMEOUT, MODULE, MAX_INPUT_SIZE)
-TARGET = (*TRACING, *HARDWARE, *READING)
+WEIGHTS = Option("weights", TEXTS, "The inputs that are weights, or none. Repeatable.", "GLOB")
+TARGET = (*TRACING, WEIGHTS, *HARDWARE, *READING)
 
 COLOUR_BY = Option(
     "color_by",

@@ -102,7 +102,7 @@ def target_options(settings: Mapping[str, Any]) -> TargetOptions:
         problem = f"--pass names a point on the way to --stage optimized, but the stage is {reading['stage']}"
         raise GraphtoolError(problem, "Leave one of them out.")
     return TargetOptions(
-        TraceOptions(**fields(settings, declared.TRACING)),
+        TraceOptions(**fields(settings, (*declared.TRACING, declared.WEIGHTS))),
         hardware=Hardware(**hardware),
         names_hardware=bool(hardware),
         with_shardings=settings.get("color_by") == "sharding",

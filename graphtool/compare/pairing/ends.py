@@ -6,7 +6,7 @@ from graphtool.compare.pairing.matching import by_key
 from graphtool.compare.pairing.modules import ModulePairs
 from graphtool.compare.pairing.sides import Side, Vertex
 from graphtool.ir import Literal
-from graphtool.program.input_roles import steps_of
+from graphtool.program.input_uses import steps_of
 from graphtool.support.sequences import shared_length
 
 Path = tuple[str, ...]

@@ -9,7 +9,7 @@ from graphtool.compare.pairing.modules import (
 )
 from graphtool.compare.pairing.sides import Vertex
 from graphtool.compare.report.edits import Edit
-from graphtool.program.input_roles import steps_of
+from graphtool.program.input_uses import steps_of
 from graphtool.program.module_calls import ModuleCall
 
 

@@ -15,7 +15,7 @@ from graphtool.compare.report.edits import Edit, first_of
 from graphtool.compare.report.places import shortest_paths, spans
 from graphtool.errors import count
 from graphtool.ir.types import bytes_of
-from graphtool.program.input_roles import steps_of
+from graphtool.program.input_uses import steps_of
 from graphtool.program.module_calls import attribute_name
 from graphtool.support.units import bytes_text
 

@@ -107,6 +107,15 @@ def meshes_of(module: Module) -> tuple[Mesh, ...]:
     return tuple(dict.fromkeys(each for each in every if each.axes))
 
 
+def axis_sizes_in(node: Node) -> dict[str, int]:
+    """Of the meshes in the attributes of a jaxpr's op. One in a sharding reads `Mesh('data': 4, 'model': 2)`."""
+    text = " ".join(text for key, text in node.attributes if key == "mesh" or "sharding" in key)
+    pairs = re.findall(rf"({NAME}): (\d{{1,9}})", text)
+    for sizes, names in re.findall(r"axis_sizes=\(([\d, ]*)\), axis_names=\((.*?)\), axis_types", text):
+        pairs += zip(re.findall(NAME, names), numbers_in(sizes), strict=False)
+    return {name_in(name): int(size) for name, size in pairs}
+
+
 def _of_jaxpr(axes: str) -> Mesh:
     return Mesh(tuple((name, int(size)) for name, size in re.findall(r"(.*?)=(\d{1,9})(?:, |$)", axes)))
 

@@ -125,6 +125,15 @@ class StatedShardings:
         found = [self._of_array(text, type_) for text, type_ in zip(texts, types, strict=False)]
         return tuple(each and each._replace(manual=manual) for each in found) if len(texts) == len(types) else ()
 
+    def listed_in(self, node: Node, key: str, types: Sequence[str]) -> Leaves:
+        """From a jaxpr's attribute that has one for each operand or result, such as `out_specs` or `in_shardings`."""
+        try:
+            texts = brackets.split(lookup(node.attributes, key)[1:-1])
+        except brackets.BracketError:
+            return ()
+        texts = [each if each.startswith("NamedSharding") else f"{each} on ()" for each in texts if each]
+        return tuple(map(self._of_array, texts, types)) if len(texts) == len(types) else ()
+
     def _read(self, text: str, type_: str) -> Leaves:
         types = leaves_of(type_)
         texts = [] if not text else self._parts(text)

@@ -36,6 +36,8 @@ def caption_of(
         sentences.append("Only the forward pass is opened.")
     if graph.are_phases_guessed:
         sentences.append("The passes are inferred from the edges.")
+    if stream.weights.are_inferred:
+        sentences.append("The weights are inferred from their use.")
     if omissions.has_shared_panels:
         sentences.append("A panel shows the box that it is named after; others with its letter may differ in settings.")
     if stream.is_partitioned:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from graphtool.errors import count
 from graphtool.program.flow import OUTPUT, Op, Weight
-from graphtool.program.input_roles import steps_of
+from graphtool.program.input_uses import steps_of
 from graphtool.program.phases import BACKWARD, UPDATE, Purpose
 from graphtool.views.figure.caption import listed
 from graphtool.views.figure.drawing import PanelDrawing

@@ -9,7 +9,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from graphtool.errors import count
-from graphtool.ir import STATE, Literal, Module
+from graphtool.ir import Literal, Module
 from graphtool.ir.dialects.attributes import is_switched_off
 from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import common_name, facts_of
@@ -17,7 +17,8 @@ from graphtool.ir.types import is_float, size_of
 from graphtool.program import phases
 from graphtool.program.flow import INPUT, MAX_ROUTE, OUTPUT, PORT, Op, Use, Weight, Wire, behind, users_among
 from graphtool.program.graph import InlinedGraph
-from graphtool.program.input_roles import DATA, steps_of
+from graphtool.program.input_roles import DATA
+from graphtool.program.input_uses import steps_of
 from graphtool.program.module_calls import ModuleCall
 from graphtool.program.phases import BACKWARD, UPDATE, Purpose
 from graphtool.program.weight_slices import Piece
@@ -71,13 +72,8 @@ class Stream:
         return [*(op for op in self.data if is_float(op.type)), *met] or self.data
 
     def _shown(self, outputs: Sequence[Op], active: set[Op]) -> set[Op]:
-        made = [op for op in outputs if op in active]
-        held = {op: role for op, role in self.weights.roles.items() if role != DATA and size_of(op.type) > 1}
-        kept = {op.type for op in held}
-        if not self.backward and not kept <= {op.type for op in outputs}:
-            # The weights are not handed back, so a result has the type of one only by chance.
-            kept = {op.type for op, role in held.items() if role == STATE}
-        return {op for op in made if op.type not in kept} or set(made)
+        made = {op for op in outputs if op in active}
+        return made - self.weights.inputs.new_state or made
 
     def _rewire(
         self, ahead: Sequence[Op], primal: set[Op], active: set[Op], hosts: dict[Op, Op]

@@ -13,8 +13,8 @@ def loss(kernels, tokens):
     return jnp.sum(jnp.abs(x))
 
 
-def main(kernels, fixed, tokens):
-    return jax.grad(lambda first: loss([first, *fixed], tokens))(kernels)
+def main(kernels, tokens):
+    return jax.grad(lambda first: loss([first, *kernels[1:]], tokens))(kernels[0])
 
 
-ARGUMENTS = f32(9, 4), [f32(4, 4)] * 3, i32(5)
+ARGUMENTS = [f32(9, 4), *[f32(4, 4)] * 3], i32(5)

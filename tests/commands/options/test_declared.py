@@ -14,7 +14,7 @@ from graphtool.usercode.trace_options import TraceOptions
 from graphtool.views.model import ViewOptions
 
 GROUPS = {
-    TraceOptions: declared.TRACING,
+    TraceOptions: (*declared.TRACING, declared.WEIGHTS),
     Hardware: declared.HARDWARE,
     settings.TargetOptions: declared.READING,
     ViewOptions: declared.VIEW,

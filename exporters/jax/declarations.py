@@ -1,0 +1,138 @@
+"""Find out which of a function's arrays its frameworks declare to be weights, and which state.
+
+NNX, Equinox and Optax say so by the classes in an argument. Linen, Haiku and Keras take plain containers, so their
+models are asked while they run.
+"""
+
+import functools
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+
+from graphtool.exporters.op_names import tidy_path
+from graphtool.ir import STATE, WEIGHT
+
+_Path = tuple[str, ...]
+_Shape = tuple[int, ...]
+_FLOATS = "floats"
+"""Stands for `WEIGHT` where an array holds floats, and else for `STATE`."""
+
+
+class Declarations:
+    def __init__(self) -> None:
+        self._by_ending: dict[_Path, str] = {}
+        self._lists: set[tuple[_Shape, ...]] = set()
+        self._haiku_modules: set[str] = set()
+
+    def note(self, model: Any) -> None:
+        """For a module that is being called, and not by another."""
+        if _is_a(type(model), "flax.linen", "Module") and model.scope is not None:
+            for collection, tree in model.scope.root.variables().items():
+                self._note_tree(tree, WEIGHT if collection == "params" else STATE)
+        elif _is_a(type(model), "haiku", "Module") and model.module_name not in self._haiku_modules:
+            haiku = sys.modules["haiku"]
+            weights = haiku.get_params()
+            self._haiku_modules.update([model.module_name, *weights])
+            self._note_tree(weights, WEIGHT)
+            self._note_tree(haiku.get_current_state(), STATE)
+        elif _is_a(type(model), "keras", "Layer"):
+            for variables in (model.trainable_variables, model.non_trainable_variables):
+                self._lists.add(tuple(tuple(each.shape) for each in variables))
+
+    def _note_tree(self, tree: Any, role: str) -> None:
+        for path, _ in jax.tree.leaves_with_path(tree):
+            if self._by_ending.get(ending := _steps(path)) != WEIGHT:
+                self._by_ending[ending] = role
+
+    def roles(self, arguments: Mapping[str, Any]) -> dict[str, str]:
+        """By the name of each input that has one."""
+        roles = {}
+        for name, value in arguments.items():
+            leaves, structure = jax.tree.flatten_with_path(value)
+            by_class = _by_class(structure, "")
+            plain = {
+                _steps(path): leaf.shape
+                for (path, leaf), role in zip(leaves, by_class, strict=True)
+                if not role and hasattr(leaf, "shape")
+            }
+            by_model = self._in_collections(plain) | self._in_lists(plain)
+            for (path, leaf), stated in zip(leaves, by_class, strict=True):
+                role = stated or by_model.get(_steps(path))
+                if role == _FLOATS:
+                    role = WEIGHT if _has_floats(leaf) else STATE
+                if role:
+                    roles[tidy_path(name + jax.tree_util.keystr(path))] = role
+        return roles
+
+    def _in_collections(self, shapes: Mapping[_Path, _Shape]) -> dict[_Path, str]:
+        """A derivative, a cast or an inner `jit` gives the model other tracers, but under the same paths."""
+        trees: dict[_Path, dict[_Path, _Shape]] = {}
+        for path, shape in shapes.items() if self._by_ending else ():
+            start = next((at for at in range(len(path)) if path[at:] in self._by_ending), None)
+            if start is not None:
+                trees.setdefault(path[:start], {})[path[start:]] = shape
+        # Of a tree and its running average, nothing here tells which the model was given.
+        copies = Counter(tuple(tree.items()) for tree in trees.values())
+        return {
+            home + ending: self._by_ending[ending]
+            for home, tree in trees.items()
+            if copies[tuple(tree.items())] == 1
+            for ending in tree
+        }
+
+    def _in_lists(self, shapes: Mapping[_Path, _Shape]) -> dict[_Path, str]:
+        """Keras's `stateless_call` takes the variables in their order."""
+        lists: dict[_Path, list[_Path]] = {}
+        for path in shapes:
+            if path and path[-1][1:-1].isdecimal():
+                lists.setdefault(path[:-1], []).append(path)
+        found = [paths for paths in lists.values() if tuple(shapes[path] for path in paths) in self._lists]
+        return {path: _FLOATS for paths in found for path in paths}
+
+
+def _steps(path: Iterable[Any]) -> _Path:
+    return tuple(map(str, path))
+
+
+def _has_floats(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jax.numpy.issubdtype(leaf.dtype, jax.numpy.inexact)
+
+
+def _by_class(structure: Any, outer: str) -> list[str]:
+    """A role for each leaf. What lies in an optimiser's state is state, whatever its own class."""
+    node = structure.node_data()
+    role = outer if node is None or outer in (WEIGHT, STATE) else _role_of(node[0]) or outer
+    if node is None or role in (WEIGHT, STATE):
+        return [role] * structure.num_leaves
+    children: Sequence[Any] = structure.children()
+    return [each for child in children for each in _by_class(child, role)]
+
+
+@functools.cache
+def _role_of(kind: type) -> str:
+    if _is_a(kind, "flax.nnx", "Variable"):
+        # Batch statistics count among a model's weights, as they do in Keras.
+        return WEIGHT if _is_a(kind, "flax.nnx", "Param") or _is_a(kind, "flax.nnx", "BatchStat") else STATE
+    if kind.__module__.startswith("optax.") and kind.__name__.endswith("State"):
+        return STATE
+    if _is_a(kind, "equinox", "State") or _is_a(kind, "equinox", "StateIndex"):
+        return STATE
+    return _FLOATS if _is_a(kind, "equinox", "Module") and _is_equinox_model(kind) else ""
+
+
+def _is_equinox_model(kind: type) -> bool:
+    """Equinox's modules also serve as plain records, and as the parts of other libraries' solvers."""
+    own = [base for base in kind.__mro__ if base.__module__.partition(".")[0] not in ("equinox", "builtins", "typing")]
+    if kind.__module__.startswith("equinox.nn"):
+        return True
+    if any(base.__module__.partition(".")[0] in ("diffrax", "lineax", "optimistix") for base in own):
+        return False
+    return any("__call__" in vars(base) for base in own)
+
+
+def _is_a(kind: type, package: str, name: str) -> bool:
+    """Without importing the framework."""
+    return any(base.__name__ == name and f"{base.__module__}.".startswith(f"{package}.") for base in kind.__mro__)

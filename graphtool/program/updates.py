@@ -1,0 +1,94 @@
+"""Find the inputs that a program hands back with new values.
+
+w - rate * (0.9 * m + grad(loss)(w, x))        w is differentiated and replaced, and m is the optimiser's
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import common_name
+from graphtool.ir.types import is_float, size_of
+from graphtool.program.flow import INPUT, OUTPUT, Flow, Op, sources_behind
+from graphtool.program.phases import BACKWARD, FORWARD
+from graphtool.support.reachability import reachable
+
+
+class Update(NamedTuple):
+    """What a program does with its gradients."""
+
+    read: Collection[Op] = ()
+    """The inputs of the function that is differentiated."""
+    stepped: Collection[Op] = ()
+    """Those of them that a result replaces, which is made from the input and a gradient."""
+    optimiser_state: Collection[Op] = ()
+    """The inputs that are replaced in that way, and that only the update reads."""
+    is_learning: bool = False
+    """A sampler and a simulation also step along a gradient. One adds noise, and the other has nothing to fit."""
+    is_guessed: bool = False
+
+
+def update_in(flow: Flow, are_phases_guessed: bool) -> Update:
+    def is_differentiated(op: Op) -> bool:
+        """By its own label, since the update between two steps lies between two derivatives."""
+        if op.phase != FORWARD and op.phase != BACKWARD:
+            return False
+        return are_phases_guessed or bool(op.origin.phase or op.instance.invocation.site.phase)
+
+    def needs(op: Op) -> Sequence[Op]:
+        return () if op.kind == Kind.CONTRACTION or is_differentiated(op) else sources_behind(op)
+
+    from_gradients: set[Op] = set()
+    for op in flow.ops:
+        # A test of the gradients, as for infinities, chooses between values and makes none.
+        if op.phase == BACKWARD or not (from_gradients.isdisjoint(op.sources) or op.type.startswith("bool")):
+            from_gradients.add(op)
+    feeding: set[Op] = set()
+    for op in reversed(flow.ops):
+        if is_differentiated(op) or (op in feeding and op not in from_gradients):
+            feeding.update(op.sources)
+    inputs = [op for op in flow.ops if op.kind == INPUT]
+    outputs = [op for op in flow.ops if op.kind == OUTPUT]
+    results = [op for op in outputs if op in from_gradients and is_float(op.type)]
+    update = reachable(results, needs)
+    read = {op for op in inputs if op in feeding}
+    unclaimed = Counter(op.type for op in results)
+    stepped = _claim([op for op in inputs if op in update and op in read], unclaimed)
+    own = [op for op in inputs if op in update and op not in read]
+    state = _claim(own, unclaimed)
+    if state:
+        state |= _claim(own, Counter(op.type for op in outputs if size_of(op.type) == 1 and op.type.startswith("i")))
+    has_data = any(size_of(op.type) > 1 for op in read - stepped)
+    is_fitted = has_data or any(op.kind == Kind.CONTRACTION for op in flow.ops)
+    return Update(read, stepped, state, is_fitted and not any(map(_is_random, update)), are_phases_guessed)
+
+
+def _claim(inputs: Sequence[Op], results: Counter[str]) -> set[Op]:
+    """A result replaces one input of its type. The results that are taken are counted off."""
+    replaced = set()
+    for op in inputs:
+        if results[op.type]:
+            results[op.type] -= 1
+            replaced.add(op)
+    return replaced
+
+
+def _is_random(op: Op) -> bool:
+    """Lowering spells a generator out, as rounds of xor on words."""
+    if op.type.startswith("u") and op.node:
+        return op.kind == Kind.RANDOM or common_name(op.node.op) == "xor"
+    return op.kind == Kind.RANDOM
+
+
+def handed_back(flow: Flow, inputs: Collection[Op]) -> dict[Op, Op]:
+    """For each result that is one of the `inputs` changed in place, by no product and with its size, that input."""
+    origins = {op: op for op in inputs}
+    for op in flow.ops:
+        if op.kind == Kind.CONTRACTION or origins.keys().isdisjoint(op.sources):
+            continue
+        for source in op.sources:
+            if source in origins and size_of(source.type) == size_of(op.type):
+                origins[op] = origins[source]
+                break
+    return {op: origin for op, origin in origins.items() if op.kind == OUTPUT and op.type == origin.type}
