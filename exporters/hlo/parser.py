@@ -72,6 +72,11 @@ def parse_hlo(text: str, file: str, frames: FrameMaker, first_line: int = 1) -> 
     return Export(parser.module(), parser.elements.text_in_full(parser.position).lstrip() + "\n")
 
 
+def parse_as_written(text: str, frames: FrameMaker) -> Module:
+    """For text that XLA has just printed. The module has yet to go through `finish`."""
+    return _Parser(text, "the text from XLA", frames, 1).unchecked_module()
+
+
 class Parts(NamedTuple):
     """A module's text, piece by piece."""
 

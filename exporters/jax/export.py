@@ -85,7 +85,7 @@ def _as_jaxpr(call: TracedCall, stage: StageOptions) -> Staged:
 def _lowered(call: TracedCall, stage: StageOptions) -> Staged:
     # A jaxpr needs none of these, and they compile their patterns on import.
     from graphtool.exporters.jax.lowering import lower, lower_with_layers
-    from graphtool.exporters.jax.stages import Signature, native_text, stage_of_lowered
+    from graphtool.exporters.jax.stages import Known, native_text, stage_of_lowered
 
     traced, meshes = _to_lower(call), _meshes(call, stage)
     attributes = carried.host_callbacks(call.traced.jaxpr, call.frames)
@@ -94,8 +94,8 @@ def _lowered(call: TracedCall, stage: StageOptions) -> Staged:
         private.donate(traced, donated)
     attributes += carried.module_table(call.module)
 
-    signature = Signature(call.trace.inputs, call.trace.output_names, meshes)
-    staged = stage_of_lowered(lower_with_layers(traced, stage), stage, call.frames, signature)
+    known = Known(call.trace.inputs, call.trace.output_names, meshes, call.module)
+    staged = stage_of_lowered(lower_with_layers(traced, stage), stage, call.frames, known)
     module = staged.module._replace(attributes=(*staged.module.attributes, *attributes))
     with no_collection():
         module = with_real_paths(module, call.flattened)

@@ -8,7 +8,7 @@ from graphtool.exporters import private
 from graphtool.exporters.export import Export, Staged
 from graphtool.exporters.jax.absent_chip import stand_in
 from graphtool.exporters.jax.devices import devices_of
-from graphtool.exporters.jax.stages import Signature, stage_of_lowered
+from graphtool.exporters.jax.stages import Known, stage_of_lowered
 from graphtool.exporters.options import Hardware, StageOptions
 from graphtool.exporters.stablehlo.convert import TEXT_BUFFER
 from graphtool.ir import Module, lookup
@@ -55,16 +55,16 @@ def stage_of_file(source: Export, file: str, replicas: int, partitions: int, sta
     if stage.hardware.chip:
         stand_in(stage.hardware.chip)
     frames, stated = FrameMaker(is_dump=True), StatedShardings(source.module)
-    signature = Signature(output_names=source.module.main.output_names, meshes=stated.meshes if partitions > 1 else ())
+    known = Known((), source.module.main.output_names, stated.meshes if partitions > 1 else (), source.module)
     try:
         lowered = LoweredFile(source, replicas, partitions, stage.hardware)
-        staged = stage_of_lowered(lowered, stage, frames, signature)
+        staged = stage_of_lowered(lowered, stage, frames, known)
     except (RuntimeError, ValueError, private.mlir().MLIRError) as error:
         reason = shorten(str(error).strip().partition("\n")[0], 300)
         where = stage.hardware.chip or stage.hardware.platform
         raise GraphtoolError(f"XLA cannot compile {file} for {where}: {reason}", "", str(error)) from None
     module = _with_stated_inputs(staged.module, source.module, stated)
-    if signature.meshes and stage.with_shardings and not stage.is_between_passes:
+    if known.meshes and stage.with_shardings and not stage.is_between_passes:
         from graphtool.exporters.jax.propagation import propagated
 
         module = propagated(module, LoweredFile(source, replicas, partitions, stage.hardware), stage, frames)

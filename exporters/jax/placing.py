@@ -14,10 +14,10 @@ from graphtool.exporters.jax.compiler_log import overheard
 from graphtool.exporters.jax.tracing import Trace
 from graphtool.exporters.jax.values import sharding_text
 from graphtool.exporters.op_names import tidy_path
-from graphtool.ir import Module, Origin, lookup
+from graphtool.ir import Module, Node, Origin, lookup
 from graphtool.ir.dialects.ops import common_name
-from graphtool.ir.dialects.shardings import StatedShardings, whole_type
-from graphtool.ir.placement import Leaves, Mesh, Rematerialisation, Sharding
+from graphtool.ir.dialects.shardings import StatedShardings, axes_splitting, whole_type
+from graphtool.ir.placement import Constraint, Leaves, Mesh, Rematerialisation, Sharding
 from graphtool.ir.types import dimensions_of, leaves_of
 
 _WARNING = re.compile(
@@ -68,6 +68,21 @@ def input_shardings(module: Module, arrays: Mapping[str, Any]) -> dict[str, Leav
     return found
 
 
+def constraints_in(module: Module) -> tuple[Constraint, ...]:
+    """Of a jaxpr or of StableHLO."""
+    stated, found = StatedShardings(module), []
+    for computation in module.computations.values():
+        makers: dict[object, Node] = {each.name: node for node in computation.nodes for each in node.results}
+        for node in computation.nodes:
+            if common_name(node.op) not in ("sharding_constraint", "reshard"):
+                continue
+            maker, (sharding, *_) = makers.get(node.operands[0]), stated.of(node, node.results[0])
+            if sharding and maker and maker.origin.source and node.origin.source:
+                lines = node.origin.source[0][:2], maker.origin.source[0][:2]
+                found.append(Constraint(*lines, axes_splitting(sharding)))
+    return tuple(dict.fromkeys(found))
+
+
 class Listener:
     """For the compilation of one program on these meshes."""
 
@@ -88,7 +103,7 @@ class Listener:
         for before, after, shape, said in _WARNING.findall(self._log.decode(errors="replace")):
             type_ = read_shape(shape)[0]
             (source,), (target,) = stated.read(before, type_), stated.read(after, type_)
-            origin = self._tables[-1].origin(said) if said and self._tables else Origin()
+            origin = self._tables[0].origin(said) if said and self._tables else Origin()
             each = Rematerialisation(whole_type(type_, source) if source else type_, source, target)
             found.append(_placed(each, origin if self._keeps_frames else origin._replace(stack=()), module))
         return tuple(found)

@@ -3,6 +3,7 @@
     %multiply.4182    becomes    layer_20/mlp/multiply.2
 
 A node is named by its scope, or else by the last weight read before it, then by its op and a counter.
+An all-gather is named only by the one weight that it gathers, and a merged collective by none.
 A computation is named by the path of its first call.
 
 Commands take the dialect's own names too, so a stable name is never the own name of something else. XLA counts with a
@@ -16,10 +17,12 @@ from collections.abc import Mapping, Sequence
 from graphtool.ir import Call, Computation, Module, Node, Operand, Value
 from graphtool.ir.calls import first_calls
 from graphtool.ir.dialects.attributes import called_function
-from graphtool.ir.dialects.ops import short_name
+from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import facts_named, short_name
 from graphtool.support.unique_names import UniqueNames
 
 ENTRY = "main"
+_MAX_STEPS_TO_A_WEIGHT = 8
 _LEAF_OF_TREE = re.compile(r"\[|\.\D")
 
 
@@ -104,15 +107,38 @@ def _name_nodes(computation: Computation, labels: Sequence[str], unique: _Stable
         names[parameter.name] = name = take(label, parameter.original)
         if _LEAF_OF_TREE.search(name):
             weights[parameter.name] = f"{name}/"
+    makers = {node.name: node for node in computation.nodes} if weights else {}
     last_weight = ""
     for node in computation.nodes:
         for operand in node.operands if weights else ():
             last_weight = weights.get(operand, last_weight)
         origin = node.origin
         base = (node.calls and called_function(node)) or short_name(node.op)
-        base = f"{'/'.join(origin.scope)}/{base}" if origin.scope else last_weight + base
+        if origin.scope:
+            base = f"{'/'.join(origin.scope)}/{base}"
+        elif weights and _is_gather_or_merged(node):
+            base = _one_weight_in(node, makers, weights) + base
+        else:
+            base = last_weight + base
         names[node.name] = take(f"grad/{base}" if origin.phase == "backward" else base, node.original)
     return names
+
+
+def _is_gather_or_merged(node: Node) -> bool:
+    facts = facts_named(node.op)
+    return facts.kind == Kind.COLLECTIVE and (facts.name == "all_gather" or len(node.operands) > 1)
+
+
+def _one_weight_in(gather: Node, makers: Mapping[str, Node], weights: Mapping[Operand, str]) -> str:
+    """XLA may cast or transpose a weight first."""
+    node = gather
+    for _ in range(_MAX_STEPS_TO_A_WEIGHT):
+        if len(node.operands) != 1 or not isinstance(operand := node.operands[0], str):
+            break
+        if operand not in makers:
+            return weights.get(operand, "")
+        node = makers[operand]
+    return ""
 
 
 def _rename(computation: Computation, callees: Mapping[str, str], names: Mapping[str, str]) -> Computation:

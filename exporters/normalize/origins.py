@@ -9,7 +9,7 @@ from graphtool.exporters.normalize.routines import routine_in
 from graphtool.ir import NO_ORIGIN, Computation, Frame, Module, Operand, Origin
 from graphtool.ir.calls import first_calls
 from graphtool.ir.dialects.facts import Kind
-from graphtool.ir.dialects.ops import constant_value, kind_of
+from graphtool.ir.dialects.ops import constant_value, kind_of, records_its_ops
 from graphtool.support.addresses import address
 
 
@@ -19,9 +19,13 @@ def relate_origins(module: Module) -> Module:
     repeats_scopes = module.dialect != "jaxpr"
     # The whole origin of each call, as seen from the entry.
     call_sites: dict[tuple[str, str], Origin] = {}
+    callers: dict[str, Origin] = {}
     for computation, site in first_calls(module):
         caller = call_sites[site[0].name, site[1].name] if site else NO_ORIGIN
         is_fused = site is not None and site[2].role == "fusion"
+        if site and is_fused and records_its_ops(computation):
+            caller = caller._replace(source=callers[site[0].name].source)
+        callers[computation.name] = caller
         related: dict[int, Origin] = {}
         nodes = []
         origins = [node.origin for node in computation.nodes]

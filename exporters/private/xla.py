@@ -52,7 +52,13 @@ def compile_module(module: Any, devices: Sequence[Any], replicas: int, flags: Ma
 
 
 def cost_analysis(executable: Any) -> Any:
-    return executable.cost_analysis()
+    """None from a compiler with no device."""
+    try:
+        return executable.cost_analysis()
+    except RuntimeError as error:
+        if not str(error).startswith("UNIMPLEMENTED"):
+            raise
+        return None
 
 
 def memory_analysis(executable: Any) -> Any:

@@ -5,12 +5,13 @@
 The update is the maker of that array, and the `sin` is its author: the op that a user would name.
 """
 
-from graphtool.ir import CARRY, Node, Operand, lookup
-from graphtool.ir.dialects.facts import Trait
-from graphtool.ir.dialects.ops import common_name, facts_of, tuple_index
+from graphtool.ir import CARRY, Node, Operand
+from graphtool.ir.dialects.facts import Kind, Trait
+from graphtool.ir.dialects.ops import common_name, facts_named, facts_of, kind_of, primitive_of, tuple_index
 from graphtool.ir.types import tuple_elements
 from graphtool.program.calling import Linkage, is_loop, linkage_of
 from graphtool.program.invocations import Instance, Invocation
+from graphtool.program.sites import has_line
 from graphtool.program.wiring import PARAMETER
 
 Element = tuple[int, ...]
@@ -19,7 +20,7 @@ Element = tuple[int, ...]
 _Array = tuple[Instance, Element]
 
 _MAX_STEPS = 1000
-_MAX_OPS_WITHOUT_A_LINE = 12
+_MAX_COPIES = 12
 
 
 def type_at(instance: Instance, element: Element) -> str:
@@ -35,16 +36,28 @@ def maker_of(instance: Instance, element: Element = ()) -> Instance:
     return _made((instance, element))[0]
 
 
+def is_merged(collective: Node) -> bool:
+    """XLA gives it the record of one of the collectives that it stands for."""
+    name = facts_of(collective).name
+    return name in ("all_gather", "all_reduce", "reduce_scatter") and len(collective.operands) > 1
+
+
+def own_part_of(instance: Instance, element: Element) -> Instance | None:
+    """For an array that a merged collective made, what has the record of that part."""
+    maker, element = _made((instance, element))
+    return unmerged(maker, element[-1]) if element else None
+
+
 def author_of(maker: Instance) -> Instance:
-    """What a loop stacks, and what the compiler copied or left with no line, belongs to the op before."""
+    """An array that a loop has stacked, or that XLA has copied or cast, belongs to the op that computed its values."""
     found = maker
-    for _ in range(_MAX_OPS_WITHOUT_A_LINE):
+    for _ in range(_MAX_COPIES):
         node = found.node
         facts = facts_of(node)
         is_stacking = facts.has(Trait.UPDATES) and any(is_loop(each.node) for each in found.invocation.callers())
         is_moved = facts.has(Trait.PASSES_ON) or (facts.name.startswith("broadcast") and found is not maker)
-        if node.origin.source and not (is_stacking or is_moved or _is_the_compilers_rounding(node)):
-            return found
+        if not (is_stacking or is_moved or _is_the_compilers_layout(node)):
+            return found if found.frames else maker
         operands = node.operands[1:2] if is_stacking else node.operands[:1]
         if not operands or not (earlier := _value(found.invocation, operands[0], ())):
             break
@@ -52,9 +65,60 @@ def author_of(maker: Instance) -> Instance:
     return maker
 
 
-def _is_the_compilers_rounding(node: Node) -> bool:
-    """XLA computes bf16 in f32, between casts of its own."""
-    return node.op == "convert" and not lookup(node.origin.metadata, "op_name").endswith("convert_element_type")
+def unmerged(merged: Instance, element: int) -> Instance | None:
+    """For a merged collective. What takes a result out of its tuple may keep the line of a gather,
+    or of a collective that the user wrote.
+    """
+    invocation, wiring = merged.invocation, merged.invocation.wiring
+    pending = [merged.node]
+    for node in pending:
+        for position, _ in wiring.users[wiring.makers[node.results[0].name][0]]:
+            user = wiring.nodes[position]
+            if facts_of(user).has(Trait.ASYNC_END):
+                pending.append(user)
+            elif tuple_index(user) == element and has_line(user):
+                primitive = primitive_of(user)
+                tells = primitive and (
+                    facts_of(merged.node).name == "all_gather" or facts_named(primitive).kind == Kind.COLLECTIVE
+                )
+                return Instance(invocation, user) if tells else None
+    return None
+
+
+def gathered_input(instance: Instance, element: Element = ()) -> str:
+    """The program's input that an all-gather has put together in this array. Empty for any other array."""
+    maker, element = _behind_copies((instance, element))
+    return input_gathered_by(maker, element[-1] if element and len(maker.node.operands) > 1 else 0)
+
+
+def input_gathered_by(collective: Instance, operand: int) -> str:
+    """It may have been cast or sliced first, or gathered over another axis."""
+    for _ in range(_MAX_COPIES):
+        invocation, node = collective
+        if facts_of(node).name != "all_gather" or not (array := _among(invocation, node.operands, (operand,))):
+            break
+        collective, element = _behind_copies(array)
+        if collective.node.op == PARAMETER and not collective.invocation.caller:
+            return collective.node.name
+        operand = element[-1] if element and len(collective.node.operands) > 1 else 0
+    return ""
+
+
+def _behind_copies(array: _Array) -> _Array:
+    for _ in range(_MAX_COPIES):
+        (invocation, node), _ = array = _made(array)
+        is_copy = kind_of(node) == Kind.LAYOUT or facts_of(node).name in ("slice", "dynamic_slice")
+        if not is_copy or not (earlier := _among(invocation, node.operands, (0,))):
+            break
+        array = earlier
+    return array
+
+
+def _is_the_compilers_layout(node: Node) -> bool:
+    """XLA transposes arrays for its kernels, and computes bf16 in f32 between casts of its own."""
+    if node.op == "convert":
+        return primitive_of(node) != "convert_element_type"
+    return kind_of(node) == Kind.LAYOUT and not node.origin.source
 
 
 def _made(array: _Array) -> _Array:

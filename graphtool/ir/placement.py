@@ -48,6 +48,16 @@ class Rematerialisation(NamedTuple):
     """The computation and the name of an op that was made for the same one."""
 
 
+class Constraint(NamedTuple):
+    """A sharding that the user asked for. The compiled program has no op for it."""
+
+    line: tuple[str, int]
+    of_operand: tuple[str, int]
+    """The file and the line that made the array."""
+    axes: tuple[str, ...]
+    """Those over which it is to be split."""
+
+
 class Placement(NamedTuple):
     meshes: tuple[Mesh, ...] = ()
     """Nearly always one. Those of the inputs come first."""
@@ -58,3 +68,4 @@ class Placement(NamedTuple):
     results: tuple[tuple[str, Sharding | None], ...] = ()
     """The whole type of each array that the entry returns, and its sharding."""
     rematerialisations: tuple[Rematerialisation, ...] = ()
+    constraints: tuple[Constraint, ...] = ()

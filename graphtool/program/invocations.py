@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphtool.ir import Call, Frame, Node
+from graphtool.ir.dialects.ops import records_its_ops
 from graphtool.program.liveness import Usage
 from graphtool.program.sites import Site
 from graphtool.program.wiring import Wiring
@@ -52,12 +53,23 @@ class Invocation:
 
     @cached_property
     def site(self) -> Site:
-        return self.caller.site if self.caller else Site()
+        if not self.caller:
+            return Site()
+        if self._has_ops_from_anywhere:
+            return self.caller.invocation.site._replace(phase=self.caller.site.phase)
+        return self.caller.site
+
+    @cached_property
+    def _has_ops_from_anywhere(self) -> bool:
+        return self.call is not None and self.call.role == "fusion" and records_its_ops(self.computation)
 
     @cached_property
     def frames(self) -> tuple[Frame, ...]:
         """The user's, at the nearest call that has any."""
-        return (_users_frames(self.caller.node) or self.caller.invocation.frames) if self.caller else ()
+        if not self.caller:
+            return ()
+        own = () if self._has_ops_from_anywhere else _users_frames(self.caller.node)
+        return own or self.caller.invocation.frames
 
     def callers(self) -> Iterator[Instance]:
         """Innermost first."""

@@ -15,8 +15,7 @@ class Site(NamedTuple):
     def of(cls, node: Node) -> "Site":
         """Relative to its computation. A library's body that many calls share has no line of its own."""
         origin = node.origin
-        has_own_line = any(not frame.library for frame in origin.stack)
-        return cls(origin.scope, origin.phase, origin.source if has_own_line else ())
+        return cls(origin.scope, origin.phase, origin.source if has_line(node) else ())
 
     def within(self, caller: "Site") -> "Site":
         return Site(caller.scope + self.scope, caller.phase or self.phase, self.source or caller.source)
@@ -29,6 +28,10 @@ class Site(NamedTuple):
     def file_line(self) -> Frame | None:
         """Without the function, since a line may hold several."""
         return Frame(*self.source[0][:2]) if self.source else None
+
+
+def has_line(node: Node) -> bool:
+    return any(not frame.library for frame in node.origin.stack)
 
 
 def path_of(node: Node) -> tuple[str, ...]:

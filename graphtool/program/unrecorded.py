@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from graphtool.ir import Origin
 from graphtool.ir.dialects.facts import Kind
+from graphtool.ir.dialects.ops import is_plain_reduction, only_rearranges
 from graphtool.program.calling import is_plain_call
 from graphtool.program.flow import INPUT, OUTPUT, Op
 from graphtool.program.module_calls import ModuleCall
@@ -72,10 +73,17 @@ def placing_neighbours(op: Op, neighbours: Neighbours) -> list[Op]:
     sources, readers = neighbours
     if op.kind == Kind.LAYOUT:
         return sources + [each for each in readers if each.kind != OUTPUT]
-    # What XLA splits off a reduction comes before it.
-    if op.kind == Kind.REDUCTION or not readers:
+    if _is_a_step_of_a_reduction(op, readers):
         return readers
+    # An op that computes from the program's inputs alone may be of any call before its reader's.
+    if not readers or not (sources or op.kind in (Kind.CONSTANT, Kind.COLLECTIVE) or only_rearranges(op.instance.node)):
+        return []
     return sources + readers
+
+
+def _is_a_step_of_a_reduction(op: Op, readers: Sequence[Op]) -> bool:
+    """Only the last step keeps the record."""
+    return is_plain_reduction(op.instance.node) and all(each.instance.node.op == "reduce" for each in readers)
 
 
 def placed_calls(

@@ -121,7 +121,7 @@ class MemoryReport:
 
 def _as_json(each: Occupant) -> dict[str, Any]:
     fields = {"name": each.name, "op": each.op, "type": each.type, "bytes": each.bytes, "kind": each.kind}
-    return {**fields, "module": each.module, **line_json(each.site.line)}
+    return {**fields, "module": each.module, "input": each.gathered or None, **line_json(each.site.line)}
 
 
 def _rows(occupants: Sequence[Occupant], with_kind: bool) -> list[tuple[str, ...]]:
@@ -133,7 +133,9 @@ def _rows(occupants: Sequence[Occupant], with_kind: bool) -> list[tuple[str, ...
     for group in sorted(groups.values(), key=lambda group: -sum(each.bytes for each in group)):
         first, size = group[0], sum(each.bytes for each in group)
         is_input = first.op == "parameter"
-        owners = sorted({each.name if is_input else each.module for each in group} - {""}, key=_naturally)
+        owners = sorted(
+            {each.name if is_input else each.gathered or each.module for each in group} - {""}, key=_naturally
+        )
         cells = [f"{bytes_text(size):>9}", f"{len(group):,} ×" if len(group) > 1 else "", shorten(first.type, 36)]
         cells += [first.kind] if with_kind else []
         cells += [

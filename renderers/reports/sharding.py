@@ -44,7 +44,8 @@ class ShardingReport:
         named = {"op": label_of(each.node), "name": self._stats.name_of(each.node)}
         sized = {"type": each.type, "bytes": each.bytes, "times": each.times}
         modules = {"module": _shared_name(each.modules), "modules": list(filter(None, each.modules))}
-        return named | sized | site_json(each.site) | modules | {"axes": each.axes, "devices": each.devices}
+        cause = {"needed_by": each.needed_by and line_json(each.needed_by), "inputs": each.inputs}
+        return named | sized | site_json(each.site) | modules | {"axes": each.axes, "devices": each.devices} | cause
 
     def _copies_json(self, each: Copies) -> dict[str, Any]:
         op = each.op
@@ -103,8 +104,9 @@ class ShardingReport:
                 shorten(each.type, 36),
                 short_name(label_of(each.node)),
                 across(each.axes, each.devices),
-                _end_of(_shared_name(each.modules)),
+                _end_of(_shared_name(each.inputs or each.modules)),
                 file_of(each.site.line) or self._stats.name_of(each.node),
+                f"needed by {file_of(each.needed_by)}" if each.needed_by not in (None, each.site.file_line) else "",
             )
             for each in self._transfers[:ROWS]
         ]

@@ -9,7 +9,7 @@ from graphtool.analyses.memory.held import Held, Use
 from graphtool.analyses.memory.overlay import Memory
 from graphtool.analyses.memory.residuals import Residual, residuals
 from graphtool.analyses.memory.shards import Shards
-from graphtool.analyses.provenance import author_of, maker_of
+from graphtool.analyses.provenance import Element, author_of, gathered_input, is_merged, maker_of, own_part_of
 from graphtool.ir.dialects.ops import common_name
 from graphtool.ir.types import bytes_of
 from graphtool.program.invocations import Instance, Invocation
@@ -38,6 +38,8 @@ class Occupant(NamedTuple):
     kind: Content
     module: str
     site: Site
+    gathered: str = ""
+    """The input that an all-gather has put together in it."""
 
 
 class Occupancy:
@@ -64,7 +66,7 @@ class Occupancy:
         for each in self._residuals:
             instance, type_ = each.op.instance, self._on_one_device(each)
             if size := bytes_of(type_):
-                found.append(self._occupant(instance, maker_of(instance, each.result), type_, size, Content.SAVED))
+                found.append(self._occupant(instance, each.result, type_, size, Content.SAVED))
         return sorted((each for each in found if common_name(each.op) != "constant"), key=lambda each: -each.bytes)
 
     def _on_one_device(self, residual: Residual) -> str:
@@ -78,8 +80,7 @@ class Occupancy:
     def described(self, held: Held) -> Occupant:
         if not held.instance:
             return Occupant("", "", held.type, held.bytes, self.kind_of(held), "", Site())
-        maker = maker_of(held.instance, held.element)
-        return self._occupant(held.instance, maker, held.type, held.bytes, self.kind_of(held))
+        return self._occupant(held.instance, held.element, held.type, held.bytes, self.kind_of(held))
 
     def kind_of(self, held: Held) -> Content:
         if held.use is Use.INPUT:
@@ -92,13 +93,17 @@ class Occupancy:
             return Content.SAVED
         return Content.TEMPORARIES
 
-    def _occupant(self, holder: Instance, maker: Instance, type_: str, size: int, kind: Content) -> Occupant:
-        author, node = author_of(maker), holder.node
+    def _occupant(self, holder: Instance, element: Element, type_: str, size: int, kind: Content) -> Occupant:
+        author, node = author_of(maker_of(holder, element)), holder.node
         if node.op == PARAMETER and not holder.invocation.caller:
             return Occupant(node.name, node.op, type_, size, kind, "", Site())
-        site = author.site._replace(source=author.frames)
-        name = shown_name(self._program.module, node)
-        return Occupant(name, author.node.op, type_, size, kind, self._program.graph.module_name(author), site)
+        name, gathered = shown_name(self._program.module, node), gathered_input(holder, element)
+        if is_merged(author.node):
+            part = own_part_of(holder, element)
+            site = part.site if part else Site()
+            return Occupant(name, author.node.op, type_, size, kind, "/".join(site.scope), site, gathered)
+        site, module = author.site._replace(source=author.frames), self._program.graph.module_name(author)
+        return Occupant(name, author.node.op, type_, size, kind, module, site, gathered)
 
     @cached_property
     def _residuals(self) -> list[Residual]:

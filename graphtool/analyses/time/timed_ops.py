@@ -12,7 +12,7 @@ from typing import NamedTuple
 from graphtool.analyses.cost.overlay import Costs
 from graphtool.ir.calls import call_counts
 from graphtool.ir.dialects.facts import Cost, Trait
-from graphtool.ir.dialects.ops import facts_of
+from graphtool.ir.dialects.ops import facts_of, only_rearranges
 from graphtool.ir.timing import OpTime, Timing
 from graphtool.program.calling import runs_of
 from graphtool.program.invocations import Instance
@@ -62,7 +62,7 @@ class TimedOp(NamedTuple):
     def main(self) -> Instance:
         """The op that a user would name it by. A fusion has the line of its last op, which may be a matmul's bias."""
         largest, spent = self.parts[0]
-        if spent.seconds > self.spent.seconds / 2 and largest.site.line:
+        if spent.seconds > self.spent.seconds / 2 and (largest.site.line or not only_rearranges(largest.node)):
             return largest
         if self.instance.site.line:
             return next((each for each, _ in self.parts if each.site.line == self.instance.site.line), self.instance)

@@ -14,6 +14,7 @@ _ASYNC_PARTS = {
     "done": Trait.ASYNC_END | Trait.VIEW,
 }
 _SELF_EVIDENT = frozenset({"direction", "comparison_direction", "fmt", "name", "permutation"})
+_CUTS_AND_JOINS = frozenset({"concatenate", "dynamic_slice", "pad", "reverse", "slice"})
 
 _custom_call = lru_cache(maxsize=1024)(hlo.custom_call)
 
@@ -61,6 +62,29 @@ def kind_of(node: Node) -> Kind:
     if node.effects:
         return Kind.EFFECT
     return _custom_call(call_target(node)).kind if facts.name == hlo.CUSTOM_CALL else Kind.OTHER
+
+
+def primitive_of(node: Node) -> str:
+    """The JAX primitive whose record an op of XLA's has."""
+    return lookup(node.origin.metadata, "op_name").rpartition("/")[2]
+
+
+def only_rearranges(node: Node) -> bool:
+    """Whether it casts, copies, cuts or joins arrays, and computes nothing."""
+    return kind_of(node) == Kind.LAYOUT or common_name(node.op) in _CUTS_AND_JOINS
+
+
+def is_plain_reduction(node: Node) -> bool:
+    """HLO's `reduce`, or windows that do not overlap, in which XLA reduces a long row step by step."""
+    return node.op == "reduce" or (node.op == "reduce-window" and "stride=" in lookup(node.attributes, "window"))
+
+
+def records_its_ops(fused: Computation) -> bool:
+    """If so, the fusion's own record is that of one of them, and says nothing of the others."""
+    for node in fused.nodes:
+        if (node.origin.stack or node.origin.scope) and kind_of(node) not in (Kind.CONSTANT, Kind.LAYOUT):
+            return True
+    return False
 
 
 def constant_value(node: Node) -> str | None:

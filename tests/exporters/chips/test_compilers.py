@@ -95,3 +95,14 @@ def test_other_gpus(chip, folder):
 def test_code_that_would_run_on_the_chip(chip, folder):
     write("model.py", MODEL + "jax.set_mesh(mesh)\njnp.ones(8) + 1\n")
     assert "can only be compiled for" in refused("stats", "model:step", "--inputs", "model:inputs", "--chip", chip)
+
+
+@each_compiler
+def test_a_stablehlo_file_needs_what_its_function_does(chip, folder):
+    write("model.py", MODEL)
+    function = ["model:step", "--inputs", "model:inputs", "--chip", chip]
+    run("export", *function, "--stage", "stablehlo", "-o", "step.mlir")
+    wanted = json.loads(run("stats", *function, "-f", "json").stdout)
+    found = json.loads(run("stats", "step.mlir", "--chip", chip, "-f", "json").stdout)
+    assert (found["peak_bytes"], found["chip"]) == (wanted["peak_bytes"], wanted["chip"])
+    assert "lowered for 8 devices" in refused("stats", "step.mlir", "--chip", chip.partition(":")[0])

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from jaxlib._hlo import hlo_module_from_text
 
+from graphtool.commands.file_steps import compile_file
 from graphtool.compare.verdict import compare
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.files.native_readers import compiled
 from graphtool.exporters.hlo.parser import parse_hlo
+from graphtool.exporters.options import StageOptions
 from graphtool.ir import lookup
 from graphtool.usercode.frames import FrameMaker
 from tests.helpers.support import f32, nodes, parsed
@@ -79,7 +80,7 @@ def test_shorthand_is_refused_where_a_part_of_a_value_is_left_out():
 
 def test_a_dump_without_its_constants_is_not_compiled():
     with pytest.raises(GraphtoolError, match="xla_dump_large_constants"):
-        compiled(export(entry("ROOT c = f32[40] constant({...})")), "dump", "cpu")
+        compile_file(export(entry("ROOT c = f32[40] constant({...})")), "dump", StageOptions("optimized"), 60, False)
 
 
 def test_a_recovery_table_as_the_installed_xla_prints_it():
