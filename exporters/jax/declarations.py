@@ -7,16 +7,17 @@ models are asked while they run.
 import functools
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
 
 from graphtool.exporters.op_names import tidy_path
-from graphtool.ir import STATE, WEIGHT
+from graphtool.ir import OPTIMISER, STATE, WEIGHT
 
 _Path = tuple[str, ...]
 _Shape = tuple[int, ...]
+_SOLVERS = frozenset({"diffrax", "lineax", "optimistix"})
 _FLOATS = "floats"
 """Stands for `WEIGHT` where an array holds floats, and else for `STATE`."""
 
@@ -102,35 +103,40 @@ def _has_floats(leaf: Any) -> bool:
 
 
 def _by_class(structure: Any, outer: str) -> list[str]:
-    """A role for each leaf. What lies in an optimiser's state is state, whatever its own class."""
-    node = structure.node_data()
-    role = outer if node is None or outer in (WEIGHT, STATE) else _role_of(node[0]) or outer
-    if node is None or role in (WEIGHT, STATE):
+    """A role for each leaf. What lies in an optimiser's state is the optimiser's, whatever its own class."""
+    if (node := structure.node_data()) is None:
+        return [outer]
+    role = _role_of(node[0]) or outer
+    if role in (WEIGHT, STATE, OPTIMISER):
         return [role] * structure.num_leaves
-    children: Sequence[Any] = structure.children()
-    return [each for child in children for each in _by_class(child, role)]
+    roles = [each for child in structure.children() for each in _by_class(child, role)]
+    if _FLOATS in roles and any(not name.startswith("_") for name in _equinox_methods(node[0])):
+        return [each or _FLOATS for each in roles]  # a model that holds layers, and is run by `encode` or the like
+    return roles
 
 
 @functools.cache
 def _role_of(kind: type) -> str:
+    is_of_optax = kind.__module__.startswith("optax.") and kind.__name__.endswith("State")
+    if is_of_optax or _is_a(kind, "flax.nnx", "OptState"):
+        return OPTIMISER
     if _is_a(kind, "flax.nnx", "Variable"):
         # Batch statistics count among a model's weights, as they do in Keras.
         return WEIGHT if _is_a(kind, "flax.nnx", "Param") or _is_a(kind, "flax.nnx", "BatchStat") else STATE
-    if kind.__module__.startswith("optax.") and kind.__name__.endswith("State"):
-        return STATE
     if _is_a(kind, "equinox", "State") or _is_a(kind, "equinox", "StateIndex"):
         return STATE
-    return _FLOATS if _is_a(kind, "equinox", "Module") and _is_equinox_model(kind) else ""
+    # Equinox's modules also serve as plain records, which cannot be called.
+    return _FLOATS if kind.__module__.startswith("equinox.nn.") or "__call__" in _equinox_methods(kind) else ""
 
 
-def _is_equinox_model(kind: type) -> bool:
-    """Equinox's modules also serve as plain records, and as the parts of other libraries' solvers."""
-    own = [base for base in kind.__mro__ if base.__module__.partition(".")[0] not in ("equinox", "builtins", "typing")]
-    if kind.__module__.startswith("equinox.nn"):
-        return True
-    if any(base.__module__.partition(".")[0] in ("diffrax", "lineax", "optimistix") for base in own):
-        return False
-    return any("__call__" in vars(base) for base in own)
+@functools.cache
+def _equinox_methods(kind: type) -> frozenset[str]:
+    """Those of an Equinox module. Empty for any other class, and for the parts of the solvers built on Equinox."""
+    packages = {base: base.__module__.partition(".")[0] for base in kind.__mro__}
+    if not _is_a(kind, "equinox", "Module") or not _SOLVERS.isdisjoint(packages.values()):
+        return frozenset()
+    own = [base for base, package in packages.items() if package not in ("equinox", "builtins", "typing")]
+    return frozenset(name for base in own for name in vars(base) if callable(getattr(base, name, None)))
 
 
 def _is_a(kind: type, package: str, name: str) -> bool:

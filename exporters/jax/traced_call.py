@@ -86,8 +86,9 @@ def trace_call(
             module = convert_jaxpr(traced.traced.jaxpr, traced.inputs, traced.output_names, frames)
             flattened = flattened_functions(module)
             module = with_real_paths(module, flattened)
-    roles = declarations.roles({each.name: each.value for each in arguments})
-    traced = dataclasses.replace(traced, roles=_with_listed(roles, module, options.weights))
+    traced = dataclasses.replace(traced, roles=declarations.roles({each.name: each.value for each in arguments}))
+    if options.weights:
+        traced = _with_listed_weights(traced, module, options.weights)
     if options.simplify:
         module = _with_donation(module, traced)
     return TracedCall(
@@ -100,12 +101,11 @@ def labelled(module: Module, traced: Trace, name: str) -> Module:
     return with_interface(module, traced)._replace(name=name, producer=f"jax {jax.__version__}")
 
 
-def _with_listed(roles: dict[str, str], module: Module, globs: Sequence[str]) -> dict[str, str]:
-    if not globs:
-        return roles
+def _with_listed_weights(traced: Trace, module: Module, globs: Sequence[str]) -> Trace:
     from graphtool.program.listed_weights import with_weights
 
-    return {each.name: each.role for each in with_weights(module, globs).main.parameters}
+    inputs = with_weights(with_interface(module, traced), globs).main.parameters
+    return dataclasses.replace(traced, roles={each.name: each.role for each in inputs})
 
 
 def _with_donation(module: Module, traced: Trace) -> Module:

@@ -99,6 +99,8 @@ class Value(NamedTuple):
 
 
 WEIGHT, STATE = "weight", "state"
+OPTIMISER = "optimiser"
+"""An optimiser's state."""
 NO_WEIGHT = "input"
 """`--weights` was given, and does not name it."""
 SHARED = "shared:"

@@ -8,10 +8,10 @@ Any other input is no weight.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
-from graphtool.ir import NO_WEIGHT, SHARED, STATE, WEIGHT
+from graphtool.ir import NO_WEIGHT, OPTIMISER, SHARED, STATE, WEIGHT
 from graphtool.ir.types import dimensions_of, is_float, size_of
 from graphtool.program.flow import INPUT, OUTPUT, Flow, Op
 from graphtool.program.input_uses import SURE, InputUses, has_two_layers, rank_of, steps_of
@@ -36,26 +36,55 @@ class InputRoles:
         self.are_listed = NO_WEIGHT in declared.values()
         """Whether the user has said which inputs are weights, so that no other is."""
         self._arguments = _by_argument(inputs)
-        self._known = {op: role for op, role in declared.items() if role in (WEIGHT, STATE)}
-        self._known |= {op: STATE for op in update.optimiser_state if not self.are_listed or declared.get(op) != WEIGHT}
-        if not self.are_listed:
-            self._known |= dict.fromkeys(self._unread_copies(), STATE)
-        is_open = any(op not in self._known and op not in update.stepped and _may_be_learnt(op) for op in inputs)
-        self._forward = forward_ops(flow) if is_open or not self._known else []
+        self.optimiser_state = [op for op, role in declared.items() if role == OPTIMISER]
+        self._known = {op: WEIGHT if role == WEIGHT else STATE for op, role in declared.items() if role != NO_WEIGHT}
+        self._add_state_that_looks_like_weights()
+        self._forward = forward_ops(flow) if self._has_open_inputs(inputs) else []
         self._uses = InputUses(self._forward)
-        leanings = {op: 2 * SURE for op, role in self._known.items() if role == WEIGHT}
-        self._uses.settle_pairs(self._arguments, dict.fromkeys(update.stepped, SURE - 1) | leanings)
+        self._uses.settle_pairs(self._arguments, self._leanings())
         # An attack on a model steps along the gradient of what the model's kernels multiply.
         self.trained = [op for op in update.stepped if update.is_learning and self._uses.votes[op] > -SURE]
-        proved = [] if self.are_listed else [op for op in self.trained if op not in self._known]
-        self._known |= dict.fromkeys(proved, WEIGHT)
-        inferred = set() if self.are_listed else self._inferred()
-        self._known |= dict.fromkeys(inferred, WEIGHT)
-        self.are_inferred = bool(inferred) or (bool(proved) and update.is_guessed)
+        self.are_inferred = False
+        if not self.are_listed:
+            self._add_undeclared_weights()
         roles = {op: role for argument in self._arguments for op, role in self._roles_in(argument).items()}
         self.roles = {op: roles[op] for op in inputs}
         """`DATA`, `WEIGHT` or `STATE` for each input."""
-        self.optimiser_state = [op for op in update.optimiser_state if roles[op] == STATE]
+
+    def _add_state_that_looks_like_weights(self) -> None:
+        """Moments, gradients and averages have the classes of the model that they are for, and so its declarations."""
+        updated = [op for op in self._update.optimiser_state if not (self.are_listed and self._known.get(op) == WEIGHT)]
+        self.optimiser_state = self.optimiser_state or updated
+        self._known |= dict.fromkeys(updated, STATE)
+        models = [[op for op in each if self._known.get(op) == WEIGHT] for each in self._arguments]
+        models = [each for each in models if each]
+        if len(models) > 1 and not self.are_listed:
+            self._known |= dict.fromkeys(_unused_copies(models, InputUses(forward_ops(self._flow)), 0), STATE)
+
+    def _has_open_inputs(self, inputs: Sequence[Op]) -> bool:
+        """If not, no use could change a role, and a large training step is spared the walk."""
+        settled = self._known.keys() | self._update.stepped
+        return not self._known or any(op not in settled and _may_be_learnt(op) for op in inputs)
+
+    def _leanings(self) -> dict[Op, int]:
+        """What is known already, for the products of two inputs."""
+        leanings = {op: 2 * SURE for op, role in self._known.items() if role == WEIGHT}
+        if not self._update.stepped:
+            return leanings
+        for op in self.first_place:
+            if op in self._update.stepped and _path_of(op):
+                leanings.setdefault(op, SURE - 1)
+            elif op not in self._update.stepped and not _path_of(op):
+                leanings.setdefault(op, -1)
+        return leanings
+
+    def _add_undeclared_weights(self) -> None:
+        proved = [op for op in self.trained if op not in self._known]
+        self._known |= dict.fromkeys(proved, WEIGHT)
+        inferred = self._inferred()
+        self._known |= dict.fromkeys(inferred, WEIGHT)
+        # A proof is worth no more than the phases that it rests on.
+        self.are_inferred = bool(inferred) or (bool(proved) and self._update.is_guessed)
 
     @cached_property
     def new_state(self) -> set[Op]:
@@ -75,19 +104,8 @@ class InputRoles:
     def _outputs(self) -> list[Op]:
         return [op for op in self._flow.ops if op.kind == OUTPUT]
 
-    def _unread_copies(self) -> list[Op]:
-        """Gradients and averages have the classes of the model that they are for, and so its declarations."""
-        models = [[op for op in each if self._known.get(op) == WEIGHT] for each in self._arguments]
-        models = [each for each in models if each]
-        if len(models) < 2:
-            return []
-        uses = InputUses(forward_ops(self._flow))
-        used = [each for each in models if any(op in uses.multiplied for op in each)] or models[:1]
-        originals = {_layout(each) for each in used}
-        return [op for each in models if each not in used and _layout(each) in originals for op in each]
-
     def _inferred(self) -> set[Op]:
-        trees = [each for each in self._arguments if len(each) > 1 or len(_path_of(each[0])) > 0]
+        trees = [each for each in self._arguments if _path_of(each[-1])]
         models = [each for each in trees if self._is_a_model(each)]
         if not models and WEIGHT not in self._known.values():
             return self._bare_weights()
@@ -100,8 +118,10 @@ class InputRoles:
             return True
         if uses.sum_for(tree) <= 0 or not (kernels := uses.kernels_in([op for op in tree if op not in self._known])):
             return False
-        if len({(dimensions_of(op.type) or ())[:1] for op in tree}) == 1 and any(uses.votes[op] < 0 for op in tree):
-            return False  # a table of examples, with their labels
+        least = min(uses.votes[op] for op in tree)
+        has_labels = least < 0 or (least == 0 and len(kernels) == 1)
+        if has_labels and len({(dimensions_of(op.type) or ())[:1] for op in tree}) == 1:
+            return False  # a table of examples, with a row for each in every array
         # One matrix on the left, with no bias, is as often the examples.
         return len(kernels) > 1 or kernels[0] in uses.on_the_right or not uses.added.isdisjoint(tree)
 
@@ -135,9 +155,10 @@ class InputRoles:
             for op, path in paths.items()
             if _LINENS_WEIGHTS in path[1:-1] and (uses.votes[op] > 0 or self._known.get(op) == WEIGHT)
         }
+        averages = _unused_copies(_fields_of(tree), uses, 1)
         learnt = []
         for op, path in paths.items():
-            if op in self._known or op in uses.overwritten or uses.votes[op] <= -SURE:
+            if op in self._known or op in averages or op in uses.overwritten or uses.votes[op] <= -SURE:
                 continue
             if homes and not any(tuple(path[: len(home)]) == home for home in homes):
                 continue
@@ -213,8 +234,24 @@ def _path_of(op: Op) -> tuple[str, ...]:
     return tuple(steps_of(op.label)[len(_argument_of(op)) :])
 
 
-def _layout(tree: Sequence[Op]) -> tuple[tuple[tuple[str, ...], str], ...]:
-    return tuple((_path_of(op), op.type) for op in tree)
+def _unused_copies(trees: Sequence[Sequence[Op]], uses: InputUses, depth: int) -> set[Op]:
+    """Of the trees that no product reads, those laid out like one that is read. They lie `depth` into arguments."""
+
+    def layout(tree: Sequence[Op]) -> Hashable:
+        return tuple((_path_of(op)[depth:], op.type) for op in tree)
+
+    used = [each for each in trees if not uses.multiplied.isdisjoint(each)] or trees[:1]
+    originals = set(map(layout, used))
+    return {op for each in trees if each not in used and layout(each) in originals for op in each}
+
+
+def _fields_of(tree: Sequence[Op]) -> list[list[Op]]:
+    """The named trees that it holds."""
+    fields: dict[str, list[Op]] = {}
+    for op in tree:
+        if len(path := _path_of(op)) > 1 and not path[0].isdecimal():
+            fields.setdefault(path[0], []).append(op)
+    return list(fields.values())
 
 
 def _by_argument(inputs: Sequence[Op]) -> list[list[Op]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from graphtool.errors import GraphtoolError
-from graphtool.ir import NO_WEIGHT, SHARED, WEIGHT, Module, Value
+from graphtool.ir import NO_WEIGHT, OPTIMISER, SHARED, WEIGHT, Module, Value
 from graphtool.ir.dialects.annotations import TRACED_CALLS
 from graphtool.program.module_names import Patterns
 
@@ -48,4 +48,6 @@ def _first_place(position: int, parameter: Value) -> int:
 def _role(parameter: Value, is_named: bool) -> str:
     if parameter.role.startswith(SHARED):
         return parameter.role
-    return WEIGHT if is_named else NO_WEIGHT
+    if is_named:
+        return WEIGHT
+    return OPTIMISER if parameter.role == OPTIMISER else NO_WEIGHT

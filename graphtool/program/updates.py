@@ -4,13 +4,13 @@ w - rate * (0.9 * m + grad(loss)(w, x))        w is differentiated and replaced,
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from typing import NamedTuple
 
 from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.dialects.ops import common_name
 from graphtool.ir.types import is_float, size_of
-from graphtool.program.flow import INPUT, OUTPUT, Flow, Op, sources_behind
+from graphtool.program.flow import INPUT, OUTPUT, PORT, Flow, Op, sources_behind
 from graphtool.program.phases import BACKWARD, FORWARD
 from graphtool.support.reachability import reachable
 
@@ -20,7 +20,7 @@ class Update(NamedTuple):
 
     read: Collection[Op] = ()
     """The inputs of the function that is differentiated."""
-    stepped: Collection[Op] = ()
+    stepped: Set[Op] = frozenset()
     """Those of them that a result replaces, which is made from the input and a gradient."""
     optimiser_state: Collection[Op] = ()
     """The inputs that are replaced in that way, and that only the update reads."""
@@ -37,7 +37,9 @@ def update_in(flow: Flow, are_phases_guessed: bool) -> Update:
         return are_phases_guessed or bool(op.origin.phase or op.instance.invocation.site.phase)
 
     def needs(op: Op) -> Sequence[Op]:
-        return () if op.kind == Kind.CONTRACTION or is_differentiated(op) else sources_behind(op)
+        if op.kind == Kind.CONTRACTION or is_differentiated(op):
+            return ()
+        return [*op.sources, *op.region.guards] if op.kind == PORT else sources_behind(op)
 
     from_gradients: set[Op] = set()
     for op in flow.ops:

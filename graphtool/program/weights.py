@@ -3,13 +3,13 @@
 w16 = convert(params.w); row = xs(w16); dot(x, row)    the dot reads one row of params.w on each trip
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 
 from graphtool.ir import WEIGHT, Literal, Node
 from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import constant_value, facts_named
-from graphtool.ir.types import bytes_of, is_float, size_of
+from graphtool.ir.types import bytes_of, dimensions_of, is_float, size_of
 from graphtool.program.flow import INPUT, OUTPUT, PORT, Op, Region, Wire, behind, sources_behind
 from graphtool.program.input_roles import DATA, InputRoles
 from graphtool.program.input_uses import steps_of
@@ -95,7 +95,7 @@ class Weights:
             return False
         # One matrix that is multiplied again and again is a table of examples, or an operator.
         matrices = {piece.array for op in self._ops for piece in _closed_over(op) if _is_large_matrix(piece.array.type)}
-        return len(matrices) >= _FEWEST_KERNELS
+        return len(set(map(_up_to_transposing, matrices))) >= _FEWEST_KERNELS
 
     def count(self, ops: Iterable[Op], within: Sequence[Node] = ()) -> int:
         return count_of((piece for op in ops for piece in self.pieces.get(op, ())), within)
@@ -128,6 +128,14 @@ def home_of(names: Sequence[str]) -> list[str]:
 
 def _is_large_matrix(type_: str) -> bool:
     return "," in type_ and size_of(type_) >= _SMALLEST_KERNEL
+
+
+def _up_to_transposing(matrix: Array) -> Hashable:
+    """NumPy transposes before JAX sees it, so `x` and `x.T` are two constants. They begin with the same number."""
+    sizes = dimensions_of(matrix.type) or ()
+    if not isinstance(matrix.key, str) or len(set(sizes)) < 2:
+        return matrix
+    return tuple(sorted(sizes)), matrix.key.partition(",")[0]
 
 
 def _closed_over(op: Op) -> list[Piece]:

@@ -118,9 +118,7 @@ class Occupancy:
     def _inputs(self) -> dict[str, Content]:
         graph = self._program.graph
         kinds = {op.instance.node.name: Content.WEIGHTS for op in graph.weights.arrays}
-        if graph.purpose is Purpose.TRAINING:
-            kinds |= {op.instance.node.name: Content.OPTIMISER for op in graph.weights.inputs.optimiser_state}
-        return kinds
+        return kinds | {op.instance.node.name: Content.OPTIMISER for op in graph.weights.inputs.optimiser_state}
 
 
 def _key(instance: Instance) -> tuple[Invocation, str]:
