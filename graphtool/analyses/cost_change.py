@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from graphtool.analyses.memory.shards import Shards
 from graphtool.analyses.stats import Stats
 from graphtool.support.units import bytes_text, flops_text, number_text
 
@@ -27,7 +28,7 @@ class CostChange:
         self._sides, self._weights = (old, new), weights
         # A snapshot has only the estimate, and the gap between the two methods is no change.
         are_compilers = all(each.memory.is_compilers for each in self._sides)
-        self._peaks = [each.peak_bytes if are_compilers else each.memory.estimate.bytes for each in self._sides]
+        self._peaks = [_peak(each, are_compilers) for each in self._sides]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -63,6 +64,11 @@ class CostChange:
             _figure("collectives", _collectives(old), _collectives(new), "{:,}".format),
             _figure("their bytes", old.collective_bytes, new.collective_bytes, bytes_text),
         ]
+
+
+def _peak(stats: Stats, is_compilers: bool) -> int | None:
+    """The estimate for a sharded program may be only a bound, which is no figure to compare."""
+    return stats.peak_bytes if is_compilers or stats.program.overlay(Shards) else stats.memory.estimate.bytes
 
 
 def _collectives(stats: Stats) -> int:

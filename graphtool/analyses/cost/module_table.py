@@ -4,16 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from graphtool.analyses.cost.overlay import Costs
-from graphtool.ir import STATE
-from graphtool.ir.dialects.facts import Cost, Kind
-from graphtool.program.flow import INPUT, OUTPUT, PORT, Flow, Op, Wire
+from graphtool.ir.dialects.facts import Cost
+from graphtool.program.flow import INPUT, PORT, Flow, Op, Wire
 from graphtool.program.module_calls import ModuleCall
 from graphtool.program.phases import BACKWARD, primal_ops
 from graphtool.program.program import Program
-from graphtool.support.reachability import reachable
 
 # From a running average or a cache to its new value.
-_STEPS_OF_AN_UPDATE = 6
 
 
 @dataclass(eq=False)
@@ -73,7 +70,7 @@ class _Table:
         read = {source for op in flow.ops for source in op.sources}
         unread = [op for op in ops if op not in read and op.kind not in (INPUT, PORT)]
         results: dict[ModuleCall, dict[Wire, None]] = {}
-        stored = self._stored_state(flow)
+        stored = self._stored_state()
         for op in sorted(primal_ops(ops, unread), key=lambda op: op.index):
             for _, value, _ in op.uses:
                 if type(value) is Wire and value.source.kind != INPUT and value.source.phase != BACKWARD:
@@ -93,20 +90,10 @@ class _Table:
                     results.setdefault(call, {Wire(op, op.type): None})
         return results
 
-    def _stored_state(self, flow: Flow) -> dict[Op, bool]:
+    def _stored_state(self) -> dict[Op, bool]:
         """The outputs that are a module's new state, which it stores and does not return. True if written in place."""
-        roles = self._weights.roles
-        in_place = {f"result.{op.label}" for op in roles}
-
-        def earlier(op: Op) -> list[Op]:
-            return [each for each in op.sources if each.type == op.type and each.kind != Kind.CONTRACTION]
-
-        return {
-            op: op.label in in_place
-            for op in flow.ops
-            if op.kind == OUTPUT
-            and (op.label in in_place or STATE in map(roles.get, reachable([op], earlier, _STEPS_OF_AN_UPDATE)))
-        }
+        in_place = {f"result.{op.label}" for op in self._weights.roles}
+        return {op: op.label in in_place for op in self._weights.inputs.new_state}
 
 
 def _types_in_order(results: Collection[Wire]) -> list[str]:

@@ -204,6 +204,7 @@ class _Propagation:
         if facts.name in ("shard_map", "manual_computation"):
             self._around_shard_map(node, given, results)
         elif label_of(node) in _INTO_A_SHARD_MAP:
+            self._constrained(given, self._stated.of(node, node.results[0]))
             for each in results:
                 each.splits, each.is_stated = {}, True
         elif label_of(node) in _OUT_OF_A_SHARD_MAP:

@@ -19,12 +19,13 @@ from jax._src.ad_checkpoint import saved_residuals
 from graphtool.analyses.memory.donation import reuse_of_donations
 from graphtool.analyses.memory.occupancy import Occupancy
 from graphtool.ir.types import bytes_of
+from graphtool.program.program import Program
 from graphtool.renderers.reports.memory_plot import memory_svg
 from graphtool.renderers.reports.stats import stats_json
 from tests.helpers.commands import run
 from tests.helpers.costs import ours
 from tests.helpers.flax import nnx
-from tests.helpers.support import STAGES, f32, write
+from tests.helpers.support import STAGES, f32, parsed, traced, write
 from tests.programs import generated, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some donated buffers")
@@ -245,3 +246,46 @@ def test_a_snapshot_is_compared_estimate_with_estimate(folder):
     run("export", "model:f", *arguments, "-o", "f.json")
     cost = json.loads(run("diff", "f.json", "model:g", *arguments, "-f", "json", status=1).stdout)["cost"]
     assert cost["new"]["peak_bytes"] == pytest.approx(cost["old"]["peak_bytes"], abs=16)
+
+
+MISLABELLED = """HloModule step, is_scheduled=true
+relu {
+  p = f32[64,8] parameter(0)
+  zero = f32[] constant(0), metadata={op_name="transpose(jvp(f))/broadcast_in_dim"}
+  zeros = f32[64,8] broadcast(zero), dimensions={}, metadata={op_name="transpose(jvp(f))/broadcast_in_dim"}
+  ROOT max = f32[64,8] maximum(p, zeros), metadata={op_name="jvp(f)/max"}
+}
+sum {
+  a = f32[] parameter(0)
+  b = f32[] parameter(1)
+  ROOT add = f32[] add(a, b)
+}
+ENTRY main {
+  x = f32[64,8] parameter(0)
+  hidden = f32[64,8] sine(x), metadata={op_name="jvp(f)/sin"}
+  active = f32[64,8] fusion(hidden), kind=kLoop, calls=relu, metadata={op_name="jvp(f)/max"}
+  kept = f32[64,8] cosine(active), metadata={op_name="jvp(f)/cos"}
+  partial = f32[64,8] multiply(kept, kept), metadata={op_name="transpose(jvp(f))/mul"}
+  summed = f32[64,8] all-reduce(partial), to_apply=sum, metadata={op_name="jvp(f)/reduce_sum"}
+  ROOT gradient = f32[64,8] negate(summed), metadata={op_name="transpose(jvp(f))/neg"}
+}
+"""
+
+
+def test_labels_that_xla_has_mixed_up_keep_nothing_more():
+    assert [each.name for each in Occupancy(Program(parsed(MISLABELLED))).saved] == ["kept"]
+
+
+@pytest.mark.parametrize("stage", STAGES[::3])
+@pytest.mark.parametrize("has_momentum", [False, True])
+def test_only_what_the_update_keeps_for_itself_is_optimiser_state(has_momentum, stage):
+    def step(weights, momentum, key, rate, x):
+        gradients = jax.grad(unrolled)(weights, x, jax.checkpoint(layer))
+        if has_momentum:
+            gradients = momentum = jax.tree.map(jnp.add, momentum, gradients)
+        return [w - rate * each for w, each in zip(weights, gradients, strict=True)], momentum, jax.random.split(key)[0]
+
+    weights = [f32(8, 8), f32(8, 8)]
+    module = traced(step, weights, weights, jax.random.key(0), f32(), f32(8, 8), stage=stage)
+    kinds = Occupancy(Program(module)).by_kind
+    assert (kinds["weights"], kinds.get("optimiser state", 0)) == (512, 512 if has_momentum else 0)
