@@ -217,7 +217,7 @@ def load(
 
     A StableHLO file is compiled for a later `stage`, a `pass_` or a `chip`, in a process of its own.
     """
-    chosen = {"module": module, "stage": stage, "pass_": pass_, "max_input_size": max_input_size}
+    chosen: dict[str, Any] = {"module": module, "stage": stage, "pass_": pass_, "max_input_size": max_input_size}
     chosen |= {"platform": platform, "devices": devices, "chip": chip, "weights": weights}
     settings.refuse_unused(chosen, [False])
     target = Target(os.fspath(path), settings.target_options(chosen))

@@ -111,11 +111,12 @@ def _states_shardings(node: Node) -> bool:
 
 def _is_sharded(program: Program) -> bool:
     module = program.module
-    has_sharded_inputs = any(lookup(each.details, "sharding") for each in module.main.parameters)
+    is_stated = any(lookup(each.details, "sharding") for each in module.main.parameters)
+    is_stated = is_stated or any(key.endswith(".sharding") for key, _ in module.main.attributes)
     if module.dialect == "hlo":
-        is_stated = has_sharded_inputs or "xla.sdy" in lookup(module.attributes, "frontend_attributes")
+        is_stated = is_stated or "xla.sdy" in lookup(module.attributes, "frontend_attributes")
     else:
-        is_stated = has_sharded_inputs or any(_states_shardings(node) for node, _ in program.written)
+        is_stated = is_stated or any(_states_shardings(node) for node, _ in program.written)
     return is_stated and not has_local_types(module)
 
 
