@@ -77,8 +77,9 @@ def bench(
     plots = [path for path in paths if path.lower().endswith(".svg")]
     if plots and not (sizes and len(sizes.sizes) > 1):
         raise GraphtoolError(f"{plots[0]} would plot a sweep", "Add two sizes or more, as in --sweep n=1024,65536.")
-    for path in paths if not format_ else ():
-        if path != "-" and not saving.is_stream(path) and not path.lower().endswith((".txt", ".json", ".svg")):
+    for path in paths:
+        is_file = path != "-" and not saving.is_stream(path)
+        if is_file and not format_ and not path.lower().endswith((".txt", ".json", ".svg")):
             raise GraphtoolError(f"the suffix of {path} names no format", "Use .txt, .json or .svg, or give --format.")
     saving.require_writable(plots)
     outputs = Outputs([path for path in paths if path not in plots], format_, ["text", "json", "svg"])

@@ -64,7 +64,8 @@ def _body(computation: Computation, with_source: bool) -> Iterator[str]:
 def _entering(layers: tuple[Layer, ...], declared: set[tuple[Layer, ...]]) -> Iterator[str]:
     if not layers or layers in declared:
         yield f"  in {_layer_names(layers)}".rstrip()
-    for length in range(1, len(layers) + 1) if layers not in declared else ():
+        return
+    for length in range(1, len(layers) + 1):
         if (start := layers[:length]) not in declared:
             declared.add(start)
             yield f"  in {_layer_names(start)}: {start[-1].form} {write_name(start[-1].kind)}"

@@ -221,8 +221,9 @@ def _tail(text: str, operands: int) -> _Tail:
 
 def _call(match: re.Match[str], operands: int) -> Call:
     bindings = bind_in_order(0, operands) if match[4] == "*" else ()
-    for text in match[4].split(", ") if match[4] and match[4] != "*" else ():
-        if not (run := _BINDING.fullmatch(text)) or int(run[3] or run[2]) >= operands:
-            raise ValueError(f"'{shorten(text)}' is not a range of the operands")
-        bindings += bind_in_order(int(run[2]), int(run[3] or run[2]) + 1, run[1] or PLAIN)
+    if match[4] and match[4] != "*":
+        for text in match[4].split(", "):
+            if not (run := _BINDING.fullmatch(text)) or int(run[3] or run[2]) >= operands:
+                raise ValueError(f"'{shorten(text)}' is not a range of the operands")
+            bindings += bind_in_order(int(run[2]), int(run[3] or run[2]) + 1, run[1] or PLAIN)
     return Call(read(match[1]), read(match[3]), bindings, read(match[2] or ""))

@@ -331,11 +331,12 @@ class _Parser:
     def parameter(self, name: str, shape: str, rest: str | None) -> Value:
         type_, details = read_shape(shape)
         label = ""
-        for key, value in self.attributes() if rest != "" else ():
-            if key != "metadata":
-                details += ((key, value),)
-            elif self.is_entry:
-                label = tidy_path(lookup(self.origins.origin(value).metadata, "op_name"))
+        if rest != "":
+            for key, value in self.attributes():
+                if key != "metadata":
+                    details += ((key, value),)
+                elif self.is_entry:
+                    label = tidy_path(lookup(self.origins.origin(value).metadata, "op_name"))
         self.values[name] = known_as = provisional_name(label, name)
         return _make(Value, (known_as, type_, details, name, ""))
 
@@ -375,9 +376,10 @@ class _Parser:
         return node
 
     def calls(self, name: str, op: str, operands: int, callees: list[tuple[str, str]]) -> tuple[Call, ...]:
-        for _, callee in callees if op in ("call", "fusion") else ():
-            if callee in self.computations and operands < (needed := len(self.computations[callee].parameters)):
-                raise ValueError(f"{name} passes {count(operands, 'value')} to {callee}, which takes {needed}")
+        if op in ("call", "fusion"):
+            for _, callee in callees:
+                if callee in self.computations and operands < (needed := len(self.computations[callee].parameters)):
+                    raise ValueError(f"{name} passes {count(operands, 'value')} to {callee}, which takes {needed}")
         return instructions.calls_of(instructions.wrapped_op(op) or op, operands, callees)
 
     def operands(self, arguments: str) -> tuple[str, ...]:

@@ -71,10 +71,11 @@ class Declarations:
     def _in_collections(self, shapes: Mapping[_Path, _Shape]) -> dict[_Path, str]:
         """A derivative, a cast or an inner `jit` gives the model other tracers, but under the same paths."""
         trees: dict[_Path, dict[_Path, _Shape]] = {}
-        for path, shape in shapes.items() if self._by_ending else ():
-            start = next((at for at in range(len(path)) if path[at:] in self._by_ending), None)
-            if start is not None:
-                trees.setdefault(path[:start], {})[path[start:]] = shape
+        if self._by_ending:
+            for path, shape in shapes.items():
+                start = next((at for at in range(len(path)) if path[at:] in self._by_ending), None)
+                if start is not None:
+                    trees.setdefault(path[:start], {})[path[start:]] = shape
         # Of a tree and its running average, nothing here tells which the model was given.
         copies = Counter(tuple(tree.items()) for tree in trees.values())
         return {

@@ -81,9 +81,10 @@ def _output_shardings(jaxpr: Jaxpr) -> list[Any]:
         if name not in _PLACEMENTS:
             # An op on values in one place that keeps their shape, as `astype` or `zeros_like` does, keeps their place.
             sources = [each for each in equation.invars if isinstance(each, Var) and placed.get(each)]
-            for variable in equation.outvars if len({placed[each] for each in sources}) == 1 else ():
-                if getattr(variable.aval, "shape", None) == getattr(sources[0].aval, "shape", ()):
-                    placed[variable] = placed[sources[0]]
+            if len({placed[each] for each in sources}) == 1:
+                for variable in equation.outvars:
+                    if getattr(variable.aval, "shape", None) == getattr(sources[0].aval, "shape", ()):
+                        placed[variable] = placed[sources[0]]
     return [
         (placed.get(each) if isinstance(each, Var) else None) or _typed_sharding(each.aval) for each in jaxpr.outvars
     ]

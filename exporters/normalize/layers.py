@@ -21,14 +21,15 @@ def relate_layers(module: Module) -> Module:
     numbered = _numbered({layers for each in relative.values() for layers in each.values()})
     computations = dict(module.computations)
     for name, own in relative.items():
+        if not own:
+            continue
         origins: dict[int, Origin] = {}
         nodes = []
-        for node in computations[name].nodes if own else ():
+        for node in computations[name].nodes:
             if node.origin.layers and address(node.origin) not in origins:
                 origins[address(node.origin)] = node.origin._replace(layers=numbered[own[node.origin.layers]])
             nodes.append(node.with_origin(origins[address(node.origin)]) if node.origin.layers else node)
-        if own:
-            computations[name] = computations[name]._replace(nodes=tuple(nodes))
+        computations[name] = computations[name]._replace(nodes=tuple(nodes))
     return module._replace(computations=computations)
 
 

@@ -110,8 +110,9 @@ def _name_nodes(computation: Computation, labels: Sequence[str], unique: _Stable
     makers = {node.name: node for node in computation.nodes} if weights else {}
     last_weight = ""
     for node in computation.nodes:
-        for operand in node.operands if weights else ():
-            last_weight = weights.get(operand, last_weight)
+        if weights:
+            for operand in node.operands:
+                last_weight = weights.get(operand, last_weight)
         origin = node.origin
         base = (node.calls and called_function(node)) or short_name(node.op)
         if origin.scope:

@@ -115,10 +115,11 @@ def _variable_names(variables: Any, in_keras: dict[int, Any], target: Any, frame
     own |= {key: each.path.replace("/", ".") for key, each in in_keras.items() if key in own}
     uses = Counter(own.values())
     vague = {key for key, name in own.items() if uses[name] > 1 or name.rpartition(".")[2] == _UNNAMED}
-    for path, variable in _reachable_variables(target, frames) if vague else ():
-        if (key := id(variable.handle)) in vague:
-            vague.remove(key)
-            own[key] = tidy_path(path)
+    if vague:
+        for path, variable in _reachable_variables(target, frames):
+            if (key := id(variable.handle)) in vague:
+                vague.remove(key)
+                own[key] = tidy_path(path)
     return own
 
 

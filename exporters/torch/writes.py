@@ -58,8 +58,9 @@ class Writes:
             for storage in self._mutations.storages(node):
                 held[node, storage] = held.get((maker_of(node), storage), len(writes[storage]))
         for node in graph.nodes:
-            for callee in callees_of(node, arguments_of(node)) if node.op == "call_function" else ():
-                self._walk(callee.module.graph, self._parameters_read_later(node, callee))
+            if node.op == "call_function":
+                for callee in callees_of(node, arguments_of(node)):
+                    self._walk(callee.module.graph, self._parameters_read_later(node, callee))
 
     def _meet(self, reader: Any, operand: Any, recent: Sequence[Write], is_bounded: bool) -> None:
         for write in recent:

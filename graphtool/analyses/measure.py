@@ -106,8 +106,9 @@ class Measure(Overlay[V]):
                 sites = {key: _abridged(Site.of(node).within(caller)) for key, node in own.items()}
                 for node in usage.nodes:
                     runs.append(Run(usage, node, site := sites[address(node.origin)], times))
-                    for callee, trips in self.taken(usage, node) if node.calls else ():
-                        callers.setdefault(callee, Counter())[site] += times * trips
+                    if node.calls:
+                        for callee, trips in self.taken(usage, node):
+                            callers.setdefault(callee, Counter())[site] += times * trips
         return runs
 
     @cached_property
@@ -118,9 +119,10 @@ class Measure(Overlay[V]):
     def _callees_first(self, usage: Usage, seen: set[Usage]) -> Iterator[Usage]:
         seen.add(usage)
         for node in usage.nodes:
-            for callee, _ in self.taken(usage, node) if node.calls else ():
-                if callee not in seen:
-                    yield from self._callees_first(callee, seen)
+            if node.calls:
+                for callee, _ in self.taken(usage, node):
+                    if callee not in seen:
+                        yield from self._callees_first(callee, seen)
         yield usage
 
     @cached_property

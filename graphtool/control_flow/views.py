@@ -43,17 +43,18 @@ source_info_util.register_exclusion(__file__)
 
 def require_current(conversion: Conversion, arrays: Iterable[Any], is_returned: bool = False) -> None:
     memories = conversion.memories
-    for array in arrays if memories.writes else ():
-        if (write := memories.missed(array, memories.writes)) and not _is_differentiating(conversion):
-            use = "returned" if is_returned else "read"
-            problem = f"an array is changed in place, and then {use} through another name or a view"
-            places = [write.place] if is_returned else [write.place, conversion.here()]
-            refusal = conversion.refusal(problem, REMEDY, *places)
-            shared = memories.of(array).memories
-            if write.is_assignment or not shared.isdisjoint(memories.assigned):
-                raise conversion.fail(refusal)
-            for memory in shared:
-                memories.deferred.setdefault(memory, refusal)
+    if memories.writes:
+        for array in arrays:
+            if (write := memories.missed(array, memories.writes)) and not _is_differentiating(conversion):
+                use = "returned" if is_returned else "read"
+                problem = f"an array is changed in place, and then {use} through another name or a view"
+                places = [write.place] if is_returned else [write.place, conversion.here()]
+                refusal = conversion.refusal(problem, REMEDY, *places)
+                shared = memories.of(array).memories
+                if write.is_assignment or not shared.isdisjoint(memories.assigned):
+                    raise conversion.fail(refusal)
+                for memory in shared:
+                    memories.deferred.setdefault(memory, refusal)
 
 
 def is_basic(index: Any) -> bool:

@@ -145,8 +145,7 @@ class _Inliner:
         made: dict[str, DraftOp] = {}
         for node in computation.nodes:
             instance = _make(Instance, (invocation, node))
-            # A literal stands for itself.
-            operands = list(map(values.get, node.operands, node.operands))
+            operands: list[Nested] = [values[each] if isinstance(each, str) else each for each in node.operands]
             start = len(ops)
             if common_name(node.op) in _PLUMBING and (results := _plumbing(instance, operands)) is not None:
                 self.unhoused.append(instance)

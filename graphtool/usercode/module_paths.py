@@ -84,11 +84,12 @@ class ModulePaths:
             return self._keras_placed(module, outer)
         if named := _self_named(module):
             return named
-        for caller in callers if outer is None and identity(module) not in self._known else ():
-            arguments = caller.f_code.co_varnames[: caller.f_code.co_argcount]
-            for value in map(caller.f_locals.get, arguments):
-                if is_module(value, self._frames):
-                    self.add_model(value)
+        if outer is None and identity(module) not in self._known:
+            for caller in callers:
+                arguments = caller.f_code.co_varnames[: caller.f_code.co_argcount]
+                for value in map(caller.f_locals.get, arguments):
+                    if is_module(value, self._frames):
+                        self.add_model(value)
         self.add_model(module)
         return self._known[identity(module)]
 

@@ -200,9 +200,9 @@ class StageData:
         facts += [("module", self._modules.name_of(op)), ("fusion", self._fusion(op)), *self._overlaid([op])]
         if op.node:
             facts += [*op.node.attributes, ("scope", "/".join(op.instance.scope))]
-        for position, value, _ in op.uses[:_MAX_OPERANDS] if op.node else ():
-            given = "" if isinstance(value, Wire) else value.value if isinstance(value, Literal) else value.name
-            facts.append((f"operand {position}", f"{value.type} {given}".rstrip()))
+            for position, value, _ in op.uses[:_MAX_OPERANDS]:
+                given = "" if isinstance(value, Wire) else value.value if isinstance(value, Literal) else value.name
+                facts.append((f"operand {position}", f"{value.type} {given}".rstrip()))
         facts.append(("folded in", ", ".join(dict.fromkeys(each.node.op for each in op.folded))))
         for frame in frames[:1]:
             facts += [("source", str(frame)), ("code", self._sources.code(frame))]

@@ -163,9 +163,10 @@ def _styles(lines: list[str]) -> dict[int, list[tuple[int, int, str]]]:
             style = "keyword" if keyword.iskeyword(token.string) else _STYLES.get(token.type, "")
             style = "definition" if previous in ("def", "class") else style
             (first, start), (last, stop) = token.start, token.end
-            for row in range(first, last + 1) if style else ():
-                span = start if row == first else 0, stop if row == last else len(lines[row - 1])
-                styles.setdefault(row, []).append((*span, style))
+            if style:
+                for row in range(first, last + 1):
+                    span = start if row == first else 0, stop if row == last else len(lines[row - 1])
+                    styles.setdefault(row, []).append((*span, style))
             previous = token.string
     except (tokenize.TokenError, SyntaxError):
         pass

@@ -184,13 +184,14 @@ def _route(edge: dict[str, str], source: Rectangle, target: Rectangle) -> Route:
 def _with_titles(layout: Layout, view: View, widths: dict[str, float]) -> Layout:
     shapes = layout.shapes
     rows: dict[int, list[float]] = {}
-    for route, edge in zip(layout.routes, view.edges, strict=True) if widths else ():
-        for x, y in route.samples():
-            rows.setdefault(int(y), []).append(x)
-        if route.label:
-            half = int(measure.line_width((Span(edge.text),), SMALL_POINTS) / 2) + 1
-            for y, x in itertools.product((-4, 4), range(-half, half + 1, 2)):
-                rows.setdefault(int(route.label[1] + y), []).append(route.label[0] + x)
+    if widths:
+        for route, edge in zip(layout.routes, view.edges, strict=True):
+            for x, y in route.samples():
+                rows.setdefault(int(y), []).append(x)
+            if route.label:
+                half = int(measure.line_width((Span(edge.text),), SMALL_POINTS) / 2) + 1
+                for y, x in itertools.product((-4, 4), range(-half, half + 1, 2)):
+                    rows.setdefault(int(route.label[1] + y), []).append(route.label[0] + x)
     titles, crossed = {}, set()
     for name, width in widths.items():
         frame = shapes[name]

@@ -111,7 +111,9 @@ class Origins:
 
     def _stack(self, equation: Any) -> Iterator[tuple[tuple[CodeType, int], Frame, tuple[str, ...]]]:
         traceback = equation.source_info.traceback
-        for place in zip(*private.raw_frames(traceback), strict=True) if traceback else ():
+        if not traceback:
+            return
+        for place in zip(*private.raw_frames(traceback), strict=True):
             code = place[0]
             if code is trace.__code__:
                 return  # the rest is whoever asked for the trace

@@ -68,7 +68,9 @@ class ShardingReport:
     def _first_reads(self) -> dict[object, Frame | None]:
         inputs = {each.op: each.op for each in self._copies if not each.op.node}
         lines: dict[object, Frame | None] = {}
-        for op in self._program.graph.ops if inputs else ():
+        if not inputs:
+            return lines
+        for op in self._program.graph.ops:
             for source in op.sources:
                 if (read := inputs.get(source)) and read not in lines:
                     if op.node and op.origin.stack and (line := op.instance.site.line):

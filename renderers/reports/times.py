@@ -119,8 +119,9 @@ class TimeReport:
 def _folded(modules: Mapping[str, Spent]) -> list[tuple[Spent, str]]:
     """Numbered modules, such as a model's layers, share a row."""
     groups: dict[str, list[str]] = {}
-    for path in modules if any(modules) else ():
-        groups.setdefault(re.sub(r"\d+(?=[./]|$)", "*", path), []).append(path)
+    if any(modules):
+        for path in modules:
+            groups.setdefault(re.sub(r"\d+(?=[./]|$)", "*", path), []).append(path)
     rows = []
     for name, paths in groups.items():
         spent = Spent(*map(sum, zip(*(modules[each] for each in paths), strict=True)))

@@ -63,7 +63,9 @@ class Memory(Overlay[int]):
         from graphtool.analyses.provenance import author_of, maker_of
 
         sums: Counter[tuple[Invocation, str]] = Counter()
-        for held in self.peak.live if self.peak else ():
+        if not self.peak:
+            return sums
+        for held in self.peak.live:
             if held.instance:
                 author = author_of(maker_of(held.instance, held.element))
                 sums[author.invocation, author.node.name] += held.bytes

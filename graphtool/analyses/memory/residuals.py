@@ -30,12 +30,13 @@ def residuals(flow: Flow) -> list[Residual]:
     gradients = _gradients(flow)
     kept: dict[tuple[Op, Result], str] = {}
     for op in flow.ops:
-        for wire in _stored_operands(op) if is_backward(op) and not op.is_dead and not _is_view(op) else ():
-            source = wire.source
-            if source in gradients or source.phase == UPDATE:
-                continue
-            if not (is_backward(source) or _is_in_backward_loop(source)):
-                kept[source, wire.result] = wire.type
+        if is_backward(op) and not op.is_dead and not _is_view(op):
+            for wire in _stored_operands(op):
+                source = wire.source
+                if source in gradients or source.phase == UPDATE:
+                    continue
+                if not (is_backward(source) or _is_in_backward_loop(source)):
+                    kept[source, wire.result] = wire.type
     found = [Residual(*_in_body(op, result), type_) for (op, result), type_ in kept.items()]
     # A loop may also stack what it was given, and that is a copy.
     return [each for each in found if each.op.kind not in (INPUT, Kind.CONSTANT) or each.type != each.op.type]

@@ -59,10 +59,11 @@ def collective_instances(costs: Costs) -> Iterator[tuple[Instance, Site, int]]:
                 is_own = node is not holder and Site.of(node).source
                 site = Site.of(node) if is_own else Instance(invocation, holder).site
                 yield _fused(Instance(invocation, holder), node, held), site, times
-            for callee, trips in costs.taken(usage, holder) if holder.calls else ():
-                if leads_to_one(callee):
-                    call = holder.calls[list(usage.callees[holder.name]).index(callee)]
-                    pending.append((invocation.enter(holder, call), times * trips))
+            if holder.calls:
+                for callee, trips in costs.taken(usage, holder):
+                    if leads_to_one(callee):
+                        call = holder.calls[list(usage.callees[holder.name]).index(callee)]
+                        pending.append((invocation.enter(holder, call), times * trips))
 
 
 def _fused(holder: Instance, node: Node, held: dict[Usage, dict[str, list[Node]]]) -> Instance:

@@ -59,11 +59,12 @@ def _require_table(value: Any, what: str, keys: tuple[str, ...] | None = None) -
     if not isinstance(value, dict):
         raise GraphtoolError(f"{what} must be a table")
     known = [declared.key_of(key) for key in keys or value]
-    for key in value if keys else ():
-        if key not in known:
-            raise GraphtoolError(
-                f"unknown key '{key}' in {what}", did_you_mean(key, known, f"The keys are {', '.join(known)}.")
-            )
+    if keys:
+        for key in value:
+            if key not in known:
+                raise GraphtoolError(
+                    f"unknown key '{key}' in {what}", did_you_mean(key, known, f"The keys are {', '.join(known)}.")
+                )
     return value
 
 

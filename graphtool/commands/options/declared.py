@@ -53,8 +53,10 @@ class Option(NamedTuple):
             value = self.type.check(value)
         except WrongValueError as wanted:
             raise GraphtoolError(f"{self.flag} must be {wanted}, not {shorten(repr(value))}") from None
-        for each in (value if isinstance(value, tuple) else [value]) if self.choices else ():
-            require_one_of(self.noun or self.name, each, self.listed())
+        if self.choices:
+            values = value if isinstance(value, tuple) else (value,)
+            for each in values:
+                require_one_of(self.noun or self.name, each, self.listed())
         return value
 
 

@@ -87,7 +87,7 @@ def _by_name_within(weights: Sequence[str]) -> dict[Path, Path]:
 
 
 def _translated(path: Path, renames: dict[Path, Path]) -> Path:
-    for start in range(1, len(path)) if renames else ():
+    for start in range(1, len(path)):
         for end in (len(path), len(path) - 1):
             if path[start:end] in renames:
                 return (*path[:start], *renames[path[start:end]], *path[end:])

@@ -38,10 +38,11 @@ class State:
         # An op is gone once nothing calls its computation, though only a later pass may clear that away.
         called = self._called([self.entry])
         for computation, body in self._bodies.items():
-            for instruction in body if computation in called else ():
-                self.instructions[instruction.name], self.home[instruction.name] = instruction, computation
-                if instruction.is_root:
-                    self.roots[computation] = instruction.name
+            if computation in called:
+                for instruction in body:
+                    self.instructions[instruction.name], self.home[instruction.name] = instruction, computation
+                    if instruction.is_root:
+                        self.roots[computation] = instruction.name
         self._fusions = {
             each.callees[0]: each for each in self.instructions.values() if each.op == "fusion" and each.callees
         }

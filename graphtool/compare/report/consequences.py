@@ -66,8 +66,9 @@ class Causes:
                     nearest[other] = nearest[vertex]
                     pending.append(other)
                     waiting.discard(other)
-        for vertex in sorted(vertices, key=lambda each: (each.is_new, each.index)) if self.edits else ():
-            self.attach(vertex, nearest.get(vertex, self.edits[0]))
+        if self.edits:
+            for vertex in sorted(vertices, key=lambda each: (each.is_new, each.index)):
+                self.attach(vertex, nearest.get(vertex, self.edits[0]))
 
     def attach_by_path(self, ends: Iterable[Vertex]) -> None:
         """A module may hold arrays that no op reads."""

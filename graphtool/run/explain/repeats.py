@@ -100,7 +100,9 @@ def find_retraces(observation: Observation, placement: Placement, statics: Colle
     static = set(statics)
     for definition, calls in observation.calls.items():
         # Only a static argument reaches a jitted function as a Python value.
-        for name, values in calls.values.items() if definition in jitted else ():
+        if definition not in jitted:
+            continue
+        for name, values in calls.values.items():
             if len(values) > 1:
                 static.discard(name)
                 listed = shorten(", ".join(map(repr, values)), 40)

@@ -77,8 +77,9 @@ class Origins:
         self._direct: set[Hashable] = set()
         self._decided: dict[Hashable, dict[str, Step]] = defaultdict(dict)
         for name, result in results.items():
-            for culprit, layer in result.taint.items() if result.is_tainted else ():
-                self._direct.update(self._add(tag, name) for tag in _tags_in(culprit, layer))
+            if result.is_tainted:
+                for culprit, layer in result.taint.items():
+                    self._direct.update(self._add(tag, name) for tag in _tags_in(culprit, layer))
         spoilt = {(key, name) for key, names in self._results.items() for name in names}
         for name, result in results.items():
             for (culprit, step), layer in result.decided.items():
