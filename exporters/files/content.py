@@ -1,10 +1,9 @@
-"""Get a file's bytes within the size limit, and its text however it was saved."""
+"""Get a file's bytes within the size limit, and its text."""
 
 import gzip
 import io
 import json
 import os
-import re
 import sys
 import zlib
 from typing import IO
@@ -17,14 +16,6 @@ PROFILE_SUFFIXES = (".xplane.pb", ".xplane.pb.gz")
 
 _CHUNK = 1 << 22
 _START = 4096
-_MAX_GZIP_LAYERS = 3
-_STRING_ON_A_LINE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-# What XLA's logging and a CI runner put before every line of a module.
-_LOG_PREFIX = re.compile(
-    r"\n(?=[\dIWEF])"
-    r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?|(?:[IWEF]\d{4} [\d:. ]+ |\d{4}-\d\d-\d\d [\d:.]+: [IWEF] )\S+:\d+\] ?)"
-)
 
 
 def name_of(path: str) -> str:
@@ -47,9 +38,8 @@ def read_bytes(path: str, limit: int) -> bytes:
             _require_within(os.path.getsize(path), name, limit)
             with open(path, "rb") as file:
                 data = _read_within(file, name, limit)
-        for _ in range(_MAX_GZIP_LAYERS):
-            if data.startswith(b"\x1f\x8b"):
-                data = _read_within(gzip.GzipFile(fileobj=io.BytesIO(data)), name, limit)  # type: ignore[arg-type]
+        if data.startswith(b"\x1f\x8b"):
+            data = _read_within(gzip.GzipFile(fileobj=io.BytesIO(data)), name, limit)  # type: ignore[arg-type]
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise GraphtoolError(f"{name}: the gzip data is broken or cut short ({error})") from None
     except OSError as error:
@@ -81,18 +71,4 @@ def read_start(path: str) -> bytes:
 
 def decode(data: bytes) -> str:
     """A byte that is not text becomes an escape such as `\\xe9`, so that strings which differ in it still differ."""
-    return _without_clutter(data.decode(json.detect_encoding(data), errors="backslashreplace"))
-
-
-def _without_clutter(text: str) -> str:
-    """Drop what editors, terminals and loggers add. Every line keeps its number."""
-    if "\r" in text:
-        text = re.sub(r"\r\r?\n|\r", "\n", text)
-    for clutter, replacement in (("\ufeff", ""), ("\xa0", " "), ("\x1a", "")):
-        # Where it is found only in strings, it is a part of their values.
-        if clutter in text and clutter in _STRING_ON_A_LINE.sub("", text):
-            text = text.replace(clutter, replacement)
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
-    # A pattern that starts with a newline is found far sooner than one that starts with `^`.
-    return _LOG_PREFIX.sub("\n", "\n" + text)[1:]
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "backslashreplace").read()

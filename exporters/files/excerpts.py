@@ -31,6 +31,11 @@ _ALIAS = re.compile(r"^([#!][\w.]++) = ", re.M)
 _JSON = re.compile(r'^[ \t]*+\{\s*+"', re.M)
 _SAVED_TEXT = re.compile(rf"^[ \t]*+{HEADER}\b", re.M)
 _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)", re.M)
+# What XLA's logging and a CI runner put before every line. A newline is found far sooner than `^` is.
+_LOG_PREFIX = re.compile(
+    r"\n(?=[\dIWEF])"
+    r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?|(?:[IWEF]\d{4} [\d:. ]+ |\d{4}-\d\d-\d\d [\d:.]+: [IWEF] )\S+:\d+\] ?)"
+)
 
 
 class Excerpt(NamedTuple):
@@ -42,6 +47,7 @@ class Excerpt(NamedTuple):
 
 
 def find_modules(text: str, file: str) -> list[Excerpt]:
+    text = _LOG_PREFIX.sub("\n", "\n" + text)[1:]
     if not text or text.isspace():
         raise GraphtoolError(f"{file} is empty")
     if text.lstrip().startswith("{") and '"computations"' in text:

@@ -21,6 +21,7 @@ from typing import Any
 
 from graphtool.exporters.private.features import Feature
 from graphtool.exporters.private.names import lookup, moved
+from graphtool.support.patching import patch
 
 
 class HookedCall:
@@ -60,8 +61,7 @@ def install_hook(feature: Feature, module: str, name: str, hook: Hook) -> Callab
         holder = lookup(module, owner)
         # It may have a hook already.
         usual = getattr(holder, attribute)
-        setattr(holder, attribute, _with_hook(feature, f"{module}.{name.replace(' ', '.')}", usual, hook))
-        return lambda: setattr(holder, attribute, usual)
+        return patch(holder, attribute, _with_hook(feature, f"{module}.{name.replace(' ', '.')}", usual, hook))
     return lambda: None
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from graphtool.errors import GraphtoolError
+from graphtool.support.patching import wrapped
 
 GRAPH_BUILDER = "func_graph_from_py_func"
 """The function under which each graph's Python code runs."""
@@ -78,15 +79,9 @@ def owner_of(function: Any) -> Any:
     return owner.target if type(owner).__name__ == "TfMethodTarget" else owner
 
 
-@contextlib.contextmanager
-def _wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """`wrapper` is given the function that it stands in for, and then the call's arguments."""
-    original = _attribute(owner, name)
-    setattr(owner, name, lambda *arguments, **named: wrapper(original, *arguments, **named))
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)
+def _wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> contextlib.AbstractContextManager[None]:
+    _attribute(owner, name)  # for the error, if it has moved
+    return wrapped(owner, name, wrapper)
 
 
 class Conversion(NamedTuple):

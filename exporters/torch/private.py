@@ -1,7 +1,6 @@
 """Every PyTorch name that may move between releases. Nothing else uses one."""
 
 import contextlib
-import functools
 import importlib
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from graphtool.errors import GraphtoolError
+from graphtool.support.patching import wrapped
 
 
 def _private(module: str, name: str) -> Any:
@@ -72,32 +72,19 @@ def written_arguments(schema: Any, arguments: Mapping[str, Any]) -> list[str]:
     return [name for name in arguments if info.is_mutable(name)]
 
 
-@contextlib.contextmanager
-def on_each_node(listener: Callable[[Any], None]) -> Iterator[None]:
+def on_each_node(listener: Callable[[Any], None]) -> contextlib.AbstractContextManager[None]:
     """Call `listener` with each node as tracing makes it."""
-    tracer = _private("torch.fx.proxy", "TracerBase")
-    create = tracer.create_node
 
-    def create_node(*args: Any, **kwargs: Any) -> Any:
+    def create_node(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         listener(node := create(*args, **kwargs))
         return node
 
-    tracer.create_node = create_node
-    try:
-        yield
-    finally:
-        tracer.create_node = create
+    return wrapped(_private("torch.fx.proxy", "TracerBase"), "create_node", create_node)
 
 
-@contextlib.contextmanager
-def _wrapped(module: str, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """`wrapper` is given the function that it stands in for, and then the call's arguments."""
-    original = _private(module, name)
-    setattr(importlib.import_module(module), name, functools.partial(wrapper, original))
-    try:
-        yield
-    finally:
-        setattr(importlib.import_module(module), name, original)
+def _wrapped(module: str, name: str, wrapper: Callable[..., Any]) -> contextlib.AbstractContextManager[None]:
+    _private(module, name)  # for the error, if it has moved
+    return wrapped(importlib.import_module(module), name, wrapper)
 
 
 class GradientRun(NamedTuple):

@@ -6,7 +6,7 @@ So `np.prod(x.shape)` stays a number, which it would not with `jnp` in the place
 import builtins
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from graphtool.exporters.jax.standins import StandIns
+from graphtool.support.patching import wrapped
 from graphtool.usercode.frames import FrameMaker
 
 _MODULES = {np: jnp, np.linalg: jnp.linalg, np.fft: jnp.fft}
@@ -105,21 +106,17 @@ def in_jax(value: Any) -> Any:
     return _member(home, name) if home else value
 
 
-@contextlib.contextmanager
-def _imports_replaced(frames: FrameMaker) -> Iterator[None]:
+def _imports_replaced(frames: FrameMaker) -> contextlib.AbstractContextManager[None]:
     """For an `import numpy` inside a function."""
-    plain = builtins.__import__
 
-    def importing(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+    def importing(
+        plain: Any, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
         module = plain(name, globals, locals, fromlist, level)
         is_in_function = globals and locals is not globals and module in _MODULES
         return in_jax(module) if is_in_function and frames.is_users(globals.get("__file__") or "<string>") else module
 
-    builtins.__import__ = importing
-    try:
-        yield
-    finally:
-        builtins.__import__ = plain
+    return wrapped(builtins, "__import__", importing)
 
 
 def on_jax(function: Callable[..., Any], frames: FrameMaker) -> Callable[..., Any]:

@@ -50,7 +50,9 @@ def forcing_line(
     maker = maker_before(op, element or 0, _computes)
     if recorded and _has_the_record_of_its_cause(op, recorded.node, maker, reader):
         return recorded.site.file_line
-    lines = {each.site.file_line for each in (maker, *(each.instance for each in passed if tells(each))) if each}
+    lines = {
+        each.site.file_line for each in (recorded, maker, *(each.instance for each in passed if tells(each))) if each
+    }
     asked = {Frame(*each.line) for each in constraints if Frame(*each.of_operand) in lines}
     if not asked:
         return reader and reader.site.file_line

@@ -152,7 +152,8 @@ class Traffic:
             # A constraint that leaves the array split did not ask for the gather, which may have its record.
             idle = [each for each in constraints if axes and axes <= set(each.axes)]
             constraints = tuple(each for each in constraints if each not in idle)
-            if recorded and recorded.site.file_line in [Frame(*each.line) for each in idle]:
+            idle_lines = {each.line for each in idle} - {each.line for each in constraints}
+            if recorded and (line := recorded.site.line) and line[:2] in idle_lines:
                 recorded = None
         return needs.forcing_line(recorded, op, element, self._users, constraints)
 

@@ -40,6 +40,12 @@ def constrained(x):
     return x @ x.T
 
 
+def cast_and_constrained(x):
+    x = x.astype("float16")
+    x = lax.with_sharding_constraint(x, over())  # needs it
+    return jnp.einsum("abc,dbc->ad", x, x)
+
+
 def constrained_as_it_is(x):
     x = lax.with_sharding_constraint(jnp.tanh(x), over("d"))
     return lax.top_k(x, 4)[0]  # needs it
@@ -58,7 +64,9 @@ def written_by_hand(x):
     return jax.shard_map(body, mesh=MESH, in_specs=jax.P("d"), out_specs=jax.P("d"))(x)
 
 
-@pytest.mark.parametrize("function", [ranked, constrained, constrained_as_it_is, summed, written_by_hand])
+@pytest.mark.parametrize(
+    "function", [ranked, constrained, cast_and_constrained, constrained_as_it_is, summed, written_by_hand]
+)
 def test_the_line_that_needs_it(function):
     lines, start = inspect.getsourcelines(function)
     (marked,) = [start + number for number, line in enumerate(lines) if "# needs it" in line]
