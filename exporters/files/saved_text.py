@@ -46,7 +46,7 @@ _LINES = {
     "attribute": re.compile(rf"attribute {_PAIR}"),
     "entry": re.compile(rf"entry @({NAME})(?: ({_PAIRS}))?{_COMMENT}"),
     "computation": re.compile(rf"computation @({NAME})(?: ({_PAIRS}))?{_COMMENT}"),
-    "input": re.compile(rf"input ({NAME}): {_TYPE}(?: (weight|state|shared:\d+))?{_COMMENT}"),
+    "input": re.compile(rf"input ({NAME}): {_TYPE}(?: (weight|state|optimiser|input|shared:\d+))?{_COMMENT}"),
     "in": re.compile(rf"in ?({_NAMES})(?:: ({'|'.join(LayerForm)}) ({NAME}))?"),
     "output": re.compile(rf"output (?:({NAME}) = )?(.+)"),
     "by": re.compile(rf"by(?: ({NAME}))?"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphtool.analyses.memory.donation import reuse_of_donations
-from graphtool.analyses.memory.occupancy import Occupancy, Occupant
+from graphtool.analyses.memory.occupancy import Content, Occupancy, Occupant
 from graphtool.analyses.stats import Stats
 from graphtool.analyses.time.bound import Seconds, TimeBound
 from graphtool.errors import count, shorten
@@ -26,12 +26,13 @@ class MemoryReport:
 
     def as_json(self) -> dict[str, Any]:
         peak, at = self._peak, self._peak.at if self._peak else None
+        by_kind = self._occupancy.by_kind
         return {
             "peak_bytes": self._stats.peak_bytes,
             "peak_bytes_at_most": peak.bytes if peak and peak.is_a_bound else None,
             "peak_from": "compiler" if peak and peak.is_compilers else "estimate",
             "peak_at": at and {"op": at.node.op, "name": self._stats.name_of(at.node), **site_json(at.site)},
-            "peak_by_kind": self._occupancy.by_kind,
+            "peak_by_kind": ({Content.WEIGHTS: 0} | by_kind) if by_kind else {},
             "live_at_peak": list(map(_as_json, self._occupancy.live)),
             "saved": list(map(_as_json, self._occupancy.saved)),
             "donated": [{"input": name, "reused": is_reused} for name, is_reused in self._reuse.items()],

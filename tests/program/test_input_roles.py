@@ -14,6 +14,7 @@ import graphtool
 from graphtool.errors import GraphtoolError
 from graphtool.program.phases import Purpose
 from graphtool.program.program import Program
+from graphtool.renderers.json import render_json
 from graphtool.renderers.text import render_text
 from tests.helpers.commands import run
 from tests.helpers.flax import flax_models, nnx
@@ -223,3 +224,9 @@ def test_a_transpose_is_no_derivative(name, stage):
 def test_the_derivative_of_a_solve_is_one():
     graph = Program(traced(jax.grad(lambda a, b: jnp.linalg.solve(a, b).sum()), f32(3, 3), f32(3))).graph
     assert {op.phase for op in graph.ops if op.label == "custom_linear_solve"} == {"forward", "backward"}
+
+
+@pytest.mark.parametrize("render", [render_text, render_json])
+def test_every_role_is_read_back(render):
+    module = traced(lambda state, w, x: w * x, optax.TraceState(f32(3)), f32(3), f32(3), weights=("w",))
+    assert [each.role for each in parsed(render(module)).main.parameters] == ["optimiser", "weight", "input"]
