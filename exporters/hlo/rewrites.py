@@ -7,6 +7,7 @@ The first reduce-window has left no op with its record, and it lies between the 
 none. So they are what became of it. An op that fits several, which differ in their line or module, keeps no record.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -85,18 +86,20 @@ class _Matcher:
         ops = (*self._compiled.ops, *self._lowered.ops)
         self._records = {op: record for op in ops if (record := _record_of(op)) is not None}
         self._families = {op: _family(op) for op in ops if op.node and _computes(op.node)}
-        kept = {(self._records.get(op), self._families.get(op)) for op in self._compiled.ops}
-        self._lost = {
-            op
-            for op in self._lowered.ops
-            if op in self._families and (self._records.get(op), self._families[op]) not in kept
-        }
+        kept, written = (Counter(map(self._identity, flow.ops)) for flow in (self._compiled, self._lowered))
+        computing = [op for op in self._lowered.ops if op in self._families]
+        self._lost = {op for op in computing if not kept[self._identity(op)]}
+        self._perhaps_lost = {op for op in computing if kept[self._identity(op)] < written[self._identity(op)]}
+        """Ops may share a record, as the two derivatives of a convolution do, and XLA may keep only one of them."""
         self._between = self._neighbours(self._compiled) | self._neighbours(self._lowered)
         self._read_by: dict[Hashable, list[Op]] = {}
         for op in self._lowered.ops:
             if op.node and op in self._records:
                 for record in {self._records[op], *self._between[op].after}:
                     self._read_by.setdefault(record, []).append(op)
+
+    def _identity(self, op: Op) -> Hashable:
+        return self._records.get(op), self._families.get(op)
 
     def ancestors(self) -> dict[Op, Op]:
         users = self._compiled.users
@@ -121,7 +124,7 @@ class _Matcher:
     def _of_its_family(self, op: Op) -> Op | None:
         """One that is still there may have had a part split off, as a reduction of a long row has."""
         alike = [each for each in self._fitting(op) if self._families[each] == self._families[op]]
-        lost = [each for each in alike if each in self._lost]
+        lost = [each for each in alike if each in self._perhaps_lost]
         split = [each for each in alike if self._between[op].after == {self._records[each]}]
         return self._only(op, lost or split)
 

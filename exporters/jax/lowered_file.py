@@ -1,5 +1,6 @@
 """A file's program in the shape of JAX's `Lowered` and `Compiled`, so that it takes the same steps as a function."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -38,6 +39,10 @@ class LoweredFile:
         text = private.stablehlo_from_hlo(source.native) if source.module.dialect == "hlo" else source.native
         self._module = private.mlir().Module.parse(text, private.mlir_context())
         _drop_places_in_the_text(self._module)
+        if "sym_name" not in (attributes := self._module.operation.attributes):
+            attributes["sym_name"] = private.mlir().StringAttr.get("main", self._module.context)
+        # Shardy would drop the shardings of a file that was written for the partitioner before it.
+        self._uses_shardy = "sdy." in source.native or not re.search(r"sharding ?= ?\"?\{", source.native)
         self._replicas, self._partitions, self._hardware = replicas, partitions, hardware
 
     def compiler_ir(self, dialect: str) -> Any:
@@ -47,7 +52,9 @@ class LoweredFile:
         devices, needed = devices_of(self._hardware), self._replicas * self._partitions
         if len(devices) < needed:
             raise ValueError(f"it was lowered for {count(needed, 'device')}, and JAX finds {len(devices)}")
-        return CompiledFile(private.compile_module(self._module, devices[:needed], self._replicas, compiler_options))
+        return CompiledFile(
+            private.compile_module(self._module, devices[:needed], self._replicas, self._uses_shardy, compiler_options)
+        )
 
 
 def stage_of_file(source: Export, file: str, replicas: int, partitions: int, stage: StageOptions) -> Staged:

@@ -38,13 +38,16 @@ def hlo_computation(module: Any) -> Any:
     return lookup("jaxlib._jax", "mlir mlir_module_to_xla_computation")(bytecode, use_tuple_args=False)
 
 
-def compile_module(module: Any, devices: Sequence[Any], replicas: int, flags: Mapping[str, Any] | None) -> Any:
+def compile_module(
+    module: Any, devices: Sequence[Any], replicas: int, uses_shardy: bool, flags: Mapping[str, Any] | None
+) -> Any:
     """With the options that `jax.jit` would give, which lets XLA choose the shardings that the module leaves open."""
     client, partitions = devices[0].client, len(devices) // replicas
     assignment = [devices[start : start + partitions] for start in range(0, len(devices), partitions)]
     options = lookup("jax._src.compiler", "get_compile_options")(
         replicas, partitions, assignment, env_options_overrides=flags, detailed_logging=False, backend=client
     )
+    options.executable_build_options.use_shardy_partitioner = uses_shardy
     options.executable_build_options.allow_spmd_sharding_propagation_to_parameters = [True]
     options.executable_build_options.allow_spmd_sharding_propagation_to_output = [True]
     listed = lookup("jaxlib._jax", "DeviceList")(tuple(devices))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.chips.compilers import environment_for_hardware
@@ -9,15 +10,15 @@ from graphtool.exporters.export import Export
 from graphtool.exporters.files.export import stage_of
 from graphtool.exporters.hlo import elision
 from graphtool.exporters.options import StageOptions
-from graphtool.ir import Module, lookup
-from graphtool.ir.dialects.meshes import meshes_of
+from graphtool.ir import lookup
+from graphtool.ir.dialects.meshes import device_count, meshes_of, numbers_in
 from graphtool.limits import MAX_DEVICES
 from graphtool.support.isolation import Worker, WorkerDiedError
 
 
 def compile_file(source: Export, file: str, stage: StageOptions, timeout: float, keep_native: bool) -> Export:
     _require_compilable(source, file, stage)
-    replicas, partitions = _replicas_and_partitions(source.module)
+    replicas, partitions = _replicas_and_partitions(source)
     hardware, needed = stage.hardware, replicas * partitions
     if needed > MAX_DEVICES:
         raise GraphtoolError(f"{file} was lowered for {needed:,} devices, and the limit is {MAX_DEVICES:,}")
@@ -71,11 +72,11 @@ def _require_compilable(source: Export, file: str, stage: StageOptions) -> None:
             raise GraphtoolError(problem, "Lower the function again with numbers for its sizes.")
 
 
-def _replicas_and_partitions(module: Module) -> tuple[int, int]:
-    def stated(*keys: str) -> int:
-        texts = (lookup(module.attributes, key) for key in keys)
-        return next((int(text) for text in texts if text.isdecimal() and len(text) < 20), 0)
-
-    in_meshes = max((math.prod(size for _, size in mesh.axes) for mesh in meshes_of(module)), default=1)
-    replicas, partitions = stated("mhlo.num_replicas", "replica_count"), stated("mhlo.num_partitions", "num_partitions")
-    return replicas or 1, partitions or in_meshes
+def _replicas_and_partitions(source: Export) -> tuple[int, int]:
+    module = source.module
+    replicas = lookup(module.attributes, "mhlo.num_replicas") or lookup(module.attributes, "replica_count")
+    partitions = device_count(module, meshes_of(module))
+    if not partitions:
+        tilings = re.findall(r"\{devices=\[([\d,]{1,200})\]", source.native or "")
+        partitions = max((math.prod(numbers_in(each)) for each in tilings), default=1)
+    return max([1, *numbers_in(replicas)[:1]]), max(1, partitions)

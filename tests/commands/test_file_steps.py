@@ -56,6 +56,19 @@ def test_a_serialised_export_on_a_mesh(folder):
 
 
 @pytest.mark.slow
+def test_shardings_from_before_shardy_with_no_count_of_devices(folder):
+    Path("f.mlir").write_text("""
+        func.func @main(%x: tensor<64x32xf32> {mhlo.sharding = "{devices=[1,4]<=[4]}"},
+                        %w: tensor<32x16xf32> {mhlo.sharding = "{devices=[4,1]<=[4]}"}) -> tensor<64x16xf32> {
+          %y = stablehlo.dot %x, %w : (tensor<64x32xf32>, tensor<32x16xf32>) -> tensor<64x16xf32>
+          return %y : tensor<64x16xf32>
+        }""")
+    report = as_json("stats", "f.mlir", "--stage", "optimized")
+    assert report["xla"]["input_bytes"] == 4 * (64 * 32 + 32 * 16) // 4
+    assert [each["op"] for each in report["collectives"]] == ["all-reduce"]
+
+
+@pytest.mark.slow
 def test_passes_also_from_standard_input(plain):
     text = Path("f.mlir").read_text()
     assert "algsimp" in [each["name"] for each in as_json("passes", "-", stdin=text)["passes"]]

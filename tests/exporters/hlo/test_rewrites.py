@@ -1,6 +1,7 @@
 """An op with no metadata belongs to the op that XLA rewrote it from, or else to nothing."""
 
 import inspect
+import random
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,12 @@ from jax import lax
 from graphtool.analyses.provenance import author_of
 from graphtool.exporters.hlo.parser import parse_as_written
 from graphtool.exporters.hlo.rewrites import with_origins_of_rewrites
+from graphtool.exporters.jax.compiling import hlo_text
+from graphtool.ir import NO_ORIGIN
 from graphtool.ir.dialects.ops import only_rearranges
 from graphtool.program.program import Program
 from graphtool.usercode.frames import FrameMaker
-from tests.helpers.support import exported, f32, parsed, traced
+from tests.helpers.support import exported, f32, nodes, parsed, traced
 
 
 def before(x):
@@ -132,6 +135,11 @@ def test_products_in_a_chain_are_told_apart_by_what_they_read():
     assert lines_after_matching([dot("x", "a", "a"), dot("y", "x", "b"), end], lowered) == [1, 2, 3]
 
 
+def test_one_of_two_ops_of_a_line_has_kept_its_record():
+    kept, end = dot("x", "a", "a", " @1"), "ROOT r = f32[4,4] add(x, y) @3"
+    assert lines_after_matching([kept, dot("y", "b", "b"), end], [kept, dot("y", "b", "b", " @1"), end]) == [1, 1, 3]
+
+
 def test_an_op_that_fits_two_lines_gets_neither():
     end = "ROOT r = f32[4,4] add(x, y) @3"
     lowered = [dot("x", "a", "b", " @1"), dot("y", "b", "a", " @2"), end]
@@ -143,3 +151,26 @@ def test_an_array_that_no_recorded_op_computed_has_no_line():
     authors = {op.node.op: author_of(op.instance).site.line for op in program.graph.ops if op.node}
     assert authors["dot"] is None
     assert authors["copy"].line == 1
+
+
+def test_records_that_are_taken_away_come_back_or_stay_away():
+    def loss(weights, x):
+        for up, down in weights:
+            hidden = jnp.tanh(x @ up)
+            x = x + hidden @ down
+            x = x / jnp.max(x, -1, keepdims=True)
+        return x.sum()
+
+    lowered = jax.jit(jax.grad(loss)).lower([(f32(8, 16), f32(16, 8))] * 2, f32(4, 8))
+    frames = FrameMaker()
+    source, whole = (parse_as_written(each, frames) for each in (hlo_text(lowered), lowered.compile().as_text()))
+    restored = 0
+    for seed in range(10):
+        chance = random.Random(seed)
+        taken = {each.name for each in nodes(whole) if each.op in ("dot", "reduce") and chance.random() < 0.6}
+        bare = whole.with_nodes(lambda node: node.with_origin(NO_ORIGIN) if node.name in taken else node)  # noqa: B023
+        for true, found in zip(nodes(whole), nodes(with_origins_of_rewrites(bare, source)), strict=True):
+            if true.name in taken and true.origin.stack and found.origin.stack:
+                assert (found.origin.stack[0], found.origin.phase) == (true.origin.stack[0], true.origin.phase)
+                restored += 1
+    assert restored > 40
