@@ -27,6 +27,7 @@ LINEAR, CONV, EMBEDDING, MATMUL, ATTENTION = "linear", "conv", "embedding", "mat
 SOFTMAX, LOG_SOFTMAX, TOP_K = "softmax", "log softmax", "top-k"
 NORMS = ("RMS norm", "layer norm", "batch norm", "group norm", "norm")
 BIAS, GAIN, AFFINE, SCALE, RESCALE = "offset", "gain", "gain and offset", "scale", "rescale"
+MINUS_BIAS = "subtract offset"
 # The parts of a norm or a softmax, which are shown only where the rest is missing.
 CENTRE, SHIFT, NORMALISE = "subtract mean", "subtract max", "divide by sum"
 GATE, GRADIENT = "gate", "gradient"
@@ -72,7 +73,8 @@ class Role(NamedTuple):
         """The detail goes with the first of several names, or with the product among them."""
         names = self.name.split(" + ")
         at = next((at for at, name in enumerate(names) if name in (LINEAR, CONV, EMBEDDING)), 0)
-        names[at] += f" {self.detail}" if self.detail and self.is_known else ""
+        if self.detail:
+            names[at] += f" {self.detail}"
         return " + ".join(names)
 
 
@@ -137,7 +139,7 @@ def _embedding(table: str) -> Role:
 
 def _with_weight(op: DrawnOp) -> Role | None:
     name = name_of(op)
-    values = [use.value for use in op.uses if use.position >= 0]
+    values = [use.value for use in op.uses]
     if name == "gather" and values and _is_learnt(values[0]):
         return _embedding(values[0].type)
     if op.kind != Kind.CONTRACTION or op.node is None:
@@ -185,49 +187,65 @@ def _pointwise(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
         return None
     fixed = [value for op in ops for _, value, _ in op.uses if type(value) is not Wire]
     traits = traits_read(ops)
-    if len(ops) == 1 and not fixed and len(set(ops[0].sources)) > 1 and name_of(ops[0]) in JOINS:
+    if len(ops) == 1 and len(set(ops[0].sources)) > 1 and name_of(ops[0]) in JOINS:
         return known(JOINS[name_of(ops[0])])
     if len({source for op in ops for source in op.sources} - set(ops)) > 1:
         return None
     if name := scalars.formula_name(ops):
         return known(name)
-    if RANDOM in traits and not any(map(_is_learnt, fixed)):
+    if RANDOM in traits:
         is_masked = any(each.type.startswith("bool") for each in fixed)
         return Role("dropout" if is_masked else "noise", kind=Kind.RANDOM)
     if any(map(_is_learnt, fixed)) and names.keys() <= {"add", "sub", "mul", "div"}:
-        if names.keys() in ({"add"}, {"mul"}) and ROOTED not in traits:
-            return known(BIAS if names["add"] else GAIN)
-        if ROOTED not in traits:
-            return known(AFFINE)
-        # With no offset after it, this may as well standardise the input by fixed figures.
-        return known("norm" if names["sub"] and not names["add"] else "batch norm")
-    if names.keys() == {"select"} and any(each.type.startswith("bool") for each in fixed):
+        return known(_kind_of_affine(names, traits))
+    if names.keys() == {"select"}:
         return known("mask")
     is_scaled = KEPT in traits or all(size_of(each.type) == 1 for each in fixed)
     return known(RESCALE) if fixed and is_scaled and names.keys() <= {"mul", "div", "clamp"} else None
 
 
+def _kind_of_affine(names: Counter[str], traits: frozenset[str]) -> str:
+    if ROOTED in traits:
+        # With no offset after it, this may as well standardise the input by fixed figures.
+        return "norm" if names["sub"] and not names["add"] else "batch norm"
+    if names.keys() <= {"mul", "div"}:
+        return GAIN
+    if names.keys() <= {"add", "sub"}:
+        return BIAS if names["add"] else MINUS_BIAS
+    return AFFINE
+
+
 def _of_reductions(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
     sums = [op for op in ops if name_of(op) in ("reduce_sum", "mean")]
-    last = name_of(ops[-1])
-    is_whole = bool(sums) and size_of(ops[-1].type) == size_of(_summed(sums[0]))
-    if is_whole and (names["rsqrt"] or names["sqrt"] or names["pow"]) and any(map(_is_square, ops)):
+    if not sums:
+        is_shift = names["reduce_max"] and name_of(ops[-1]) == "sub" and names.keys() <= {"reduce_max", "max", "sub"}
+        return known(SHIFT) if is_shift else None
+    if size_of(ops[-1].type) != size_of(_summed(sums[0])):
+        return Role("mean", kind=Kind.REDUCTION) if len(ops) <= 2 and _is_mean(sums[0], ops) else None
+    if names.keys() & {"rsqrt", "sqrt", "pow"} and any(map(_is_square, ops)):
         return known(_kind_of_norm(ops, sums))
-    if is_whole and names["exp"] == 1 and len(sums) == 1 and not names["sort"]:
-        if last in ("div", "mul") and names["div"] and not names["log"]:
-            return known(SOFTMAX)
-        if last == "sub" and names["log"]:
-            return known(LOG_SOFTMAX)
-    if is_whole and len(sums) == 1 and names.keys() <= {"reduce_sum", "reduce_window_sum", "mean", "div", "mul", "sub"}:
-        if last == "sub" and _is_mean(sums[0], ops):
-            return known(CENTRE)
-        if (last == "div" and len(ops) == 2) or (last == "mul" and names["div"] and not _is_mean(sums[0], ops)):
-            return known(NORMALISE)
-    if names["reduce_max"] and last == "sub" and names.keys() <= {"reduce_max", "max", "sub"}:
-        return known(SHIFT)
-    if len(sums) == 1 and len(ops) <= 2 and not is_whole and _is_mean(sums[0], ops):
-        return Role("mean", kind=Kind.REDUCTION)
-    return None
+    if len(sums) > 1:
+        return None
+    name = _kind_of_softmax(ops, names) if names["exp"] == 1 else _part_of_a_norm(ops, names, sums[0])
+    return known(name) if name else None
+
+
+def _kind_of_softmax(ops: Sequence[DrawnOp], names: Counter[str]) -> str:
+    last = name_of(ops[-1])
+    if names["log"]:
+        return LOG_SOFTMAX if last == "sub" else ""
+    # A sigmoid that is spelt out has an `exp` too, and adds one to it.
+    return SOFTMAX if last in ("div", "mul") and names["div"] and not names["add"] else ""
+
+
+def _part_of_a_norm(ops: Sequence[DrawnOp], names: Counter[str], total: DrawnOp) -> str:
+    if not names.keys() <= {"reduce_sum", "reduce_window_sum", "mean", "div", "mul", "sub"}:
+        return ""
+    last = name_of(ops[-1])
+    if _is_mean(total, ops):
+        return CENTRE if last == "sub" else ""
+    # XLA multiplies by the reciprocal of the sum.
+    return NORMALISE if last in ("div", "mul") and names["div"] else ""
 
 
 def _is_square(op: DrawnOp) -> bool:
@@ -267,7 +285,8 @@ def _is_partial_sum(op: DrawnOp) -> bool:
         return False
     is_along_one_axis = "×" not in windows.pooling_text(op.instance.node.attributes)
     shrinks = size_of(op.uses[0].value.type) >= _FEWEST_IN_A_PARTIAL_SUM * size_of(op.type)
-    return is_along_one_axis and (shrinks or not is_float(op.type) or op.type == op.uses[0].value.type)
+    is_cumsum = op.type == op.uses[0].value.type
+    return is_along_one_axis and (shrinks or is_cumsum)
 
 
 def _summed(total: DrawnOp) -> str:
@@ -292,7 +311,7 @@ def _gate(ops: Sequence[DrawnOp]) -> str:
 
 def _of_others(ops: Sequence[DrawnOp], names: Counter[str]) -> Role | None:
     traits = traits_read(ops)
-    if WAVE in traits and names["mul"] > 1 and (names["add"] or names["sub"]):
+    if WAVE in traits and names["mul"] > 1 and names.keys() & {"add", "sub"}:
         return known("rotary")
     if gate := _gate(ops):
         return known(f"{gate} {GATE}", "one half times the other")

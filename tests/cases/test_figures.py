@@ -9,14 +9,14 @@ import pytest
 
 from graphtool.views.model import Shape, plain_text
 from tests.helpers.cases import assert_as_expected, cases_in, imported, name_of
-from tests.helpers.figures import figure, title_of, without_metadata
+from tests.helpers.figures import figure_of_any_size, title_of, without_metadata
 from tests.helpers.support import exported, parsed, text_of, traced
 
 OUTLINES = {Shape.PLAIN: "[{}]", Shape.STACK: "[[{}]]", Shape.PILL: "({})", Shape.ROUND: "(({}))"}
 
 
 def module_and_options(case):
-    if case.suffix == ".hlo":
+    if case.suffix != ".py":
         return parsed(case.read_text()), {}
     program = imported(case)
     if getattr(program, "METADATA", True):
@@ -49,4 +49,4 @@ def as_text(view):
 @pytest.mark.parametrize("case", cases_in("figures"), ids=name_of)
 def test_figure(case):
     module, options = module_and_options(case)
-    assert_as_expected(case, as_text(figure(module, **options)))
+    assert_as_expected(case, as_text(figure_of_any_size(module, **options)))

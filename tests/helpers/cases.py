@@ -7,8 +7,8 @@ from tests.helpers.support import ROOT
 
 
 def cases_in(folder):
-    """Python programs and HLO files. Give them to `parametrize` with `ids=name_of`."""
-    found = sorted(path for path in (ROOT / "tests/cases" / folder).iterdir() if path.suffix in (".py", ".hlo"))
+    """Python programs, HLO files and saved graphs. Give them to `parametrize` with `ids=name_of`."""
+    found = sorted(path for path in (ROOT / "tests/cases" / folder).iterdir() if path.suffix in (".py", ".hlo", ".graph"))
     assert found
     return found
 

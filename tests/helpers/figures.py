@@ -3,13 +3,23 @@
 import re
 
 from graphtool.program.program import Program
+from graphtool.views.figure.build import build_figure
 from graphtool.views.figure.choice import figure_or_view
 from graphtool.views.model import ViewOptions, plain_text
 from tests.helpers.support import op_counts, parsed
 
 
 def figure(module, **options):
-    view = figure_or_view(Program(module), ViewOptions(**options))
+    return _checked(figure_or_view(Program(module), ViewOptions(**options)), module)
+
+
+def figure_of_any_size(module, **options):
+    """Also of a program so small that a command would draw it op by op."""
+    graph = Program(module).graph
+    return _checked(build_figure(graph, graph.start, module.name, ViewOptions(**options)), module)
+
+
+def _checked(view, module):
     assert view.is_figure
     assert sum(box.ops for box in view.boxes()) == op_counts(module).total()
     return view

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from jax import lax, nn
 
@@ -10,6 +11,7 @@ from graphtool.program.program import Program
 from graphtool.views.figure.steps import Steps
 from graphtool.views.figure.stream import Stream
 from graphtool.views.groups import in_order
+from graphtool.views.roles import role_of
 from tests.helpers.support import STAGES, f32, traced
 
 NHWC = ("NHWC", "HWIO", "NHWC")
@@ -78,3 +80,138 @@ def test_a_layer(name, stage):
 )
 def test_a_near_miss_gets_no_name(function):
     assert roles_of(lambda _, x: function(x), "jaxpr", f32(2, 6, 8)) == []
+
+
+def role_of_all(function):
+    """Of all its ops together. `x` and `y` are activations, and `w` holds weights and state."""
+
+    def model(variables, data):
+        w = variables["params"] | variables["state"]
+        return function(w, data @ w["first"], data @ w["second"])
+
+    weights = {"first": f32(8, 40), "second": f32(8, 40), "gain": f32(40), "shift": f32(40), "heads": f32(4, 40, 1, 3)}
+    variables = {"params": weights, "state": {"scales": f32(40), "cache": f32(2, 4, 6, 40)}}
+    stream = Stream(Program(traced(model, variables, f32(2, 4, 4, 8))).graph, {})
+    ops = [op for op in stream.ops if op.kind not in (INPUT, OUTPUT)]
+    role = role_of([op for op in ops if not any(source.kind == INPUT for source in op.sources)])
+    return role.text if role.is_known else None
+
+
+def total(x):
+    return x.sum(-1, keepdims=True)
+
+
+def mean(x):
+    return x.mean(-1, keepdims=True)
+
+
+def peak(x):
+    return x.max(-1, keepdims=True)
+
+
+def pooled(x, *window):
+    return lax.reduce_window(x, 0.0, lax.add, window, window, "VALID")
+
+
+def halves(function):
+    return lambda w, x, y: function(*jnp.split(x, 2, -1))
+
+
+def of_exp(function):
+    return lambda w, x, y: function(x, jnp.exp(x))
+
+
+def waves():
+    return jnp.sin(jnp.arange(40.0))
+
+
+def evens():
+    return jnp.arange(40) % 2 == 0
+
+
+PROVED = [
+    ("+", lambda w, x, y: x + y),
+    ("×", lambda w, x, y: jnp.einsum("abcd,abcd->abcd", x, y)),
+    ("scale", lambda w, x, y: jnp.einsum("abcd,abcd->abcd", x, jnp.arange(x.size, dtype="float32").reshape(x.shape))),
+    ("linear 40 → 3, 4 groups", lambda w, x, y: jnp.einsum("agcd,gdef->agcef", x, w["heads"])),
+    ("gain", lambda w, x, y: x / w["gain"]),
+    ("subtract offset", lambda w, x, y: x - w["shift"]),
+    ("gain and offset", lambda w, x, y: x * w["gain"] + w["shift"]),
+    ("rescale", lambda w, x, y: x / w["scales"]),
+    ("rescale", lambda w, x, y: x * jnp.arange(4.0).sum()),
+    ("rescale", lambda w, x, y: x * np.array([0.5], "float32") * jnp.arange(4.0).sum()),
+    ("noise", lambda w, x, y: x + jax.random.normal(jax.random.key(0), x.shape)),
+    ("mask", lambda w, x, y: jnp.where(evens(), x, 0)),
+    ("mask", lambda w, x, y: jnp.where(evens() ^ (jnp.arange(40, dtype="uint32") > 3), x, 0)),
+    ("RMS norm", lambda w, x, y: x * lax.rsqrt(mean(x**2.0))),
+    ("norm", lambda w, x, y: nn.standardize(x, (1, 2, 3))),
+    ("norm", lambda w, x, y: nn.standardize(x, (0, 1))),
+    ("norm", lambda w, x, y: x * lax.rsqrt((x * x).mean((0, 1, 2)))),
+    ("subtract mean", lambda w, x, y: x - mean(x)),
+    ("subtract max", lambda w, x, y: x - peak(x)),
+    ("divide by sum", lambda w, x, y: x / total(x)),
+    ("mean", lambda w, x, y: mean(x)),
+    ("sum pool 8, stride 8", lambda w, x, y: pooled(x, 1, 1, 1, 8)),
+    ("average pool 4×4, stride 4", lambda w, x, y: pooled(x, 1, 4, 4, 1) / 16),
+    ("SiLU gate one half times the other", halves(lambda a, b: nn.silu(a) * b)),
+    ("rotary", lambda w, x, y: x * waves() + jnp.flip(x) * waves()),
+    ("add sinusoids", lambda w, x, y: x + waves()),
+    ("write to state", lambda w, x, y: lax.dynamic_update_slice(w["cache"], x, (0, 0, 0, 0))),
+]
+UNPROVED = {
+    "a sum and more": lambda w, x, y: jnp.sin(x + y),
+    "a choice between two values": lambda w, x, y: jnp.where(evens(), x, y),
+    "a mask and more": lambda w, x, y: jnp.where(evens(), jnp.sin(x), 0),
+    "a shuffle": lambda w, x, y: jnp.sort(x * jax.random.normal(jax.random.key(0), x.shape)),
+    "a floor of weights": lambda w, x, y: jnp.maximum(x, w["gain"]),
+    "a scale for each position": lambda w, x, y: x * jnp.arange(40.0),
+    "a sum with constants": lambda w, x, y: x + jnp.arange(40.0),
+    "a sum with integers": lambda w, x, y: x.astype("int32") + np.arange(40, dtype="int32"),
+    "rows of an activation": lambda w, x, y: x[jnp.arange(2)],
+    "a length": lambda w, x, y: jnp.sqrt(total(x * x)),
+    "a norm of no squares": lambda w, x, y: x * lax.rsqrt(mean(x + x)),
+    "a norm of a product": lambda w, x, y: x * lax.rsqrt(mean(x * y)),
+    "one share": of_exp(lambda x, e: peak(e) / total(e)),
+    "shares of two sums": of_exp(lambda x, e: e / total(e) / total(x)),
+    "shares and more": of_exp(lambda x, e: jnp.sin(e / total(e))),
+    "a product with the sum": of_exp(lambda x, e: e * total(e)),
+    "shares of sigmoids": of_exp(lambda x, e: (gate := e / (1 + e)) / total(gate)),
+    "a sum with logsumexp": of_exp(lambda x, e: x + jnp.log(total(e))),
+    "less the sum": lambda w, x, y: x - total(x),
+    "less the sum of halves": lambda w, x, y: x - total(x / 2),
+    "times the sum": lambda w, x, y: x * total(x),
+    "over the mean": lambda w, x, y: x / mean(x),
+    "less the mean of sines": lambda w, x, y: x - mean(jnp.sin(x)),
+    "less the largest sine": lambda w, x, y: x - peak(jnp.sin(x)),
+    "the mean of sines": lambda w, x, y: mean(jnp.sin(x)),
+    "a half added to the other": halves(lambda a, b: nn.silu(a) + b),
+    "two halves with activations": halves(lambda a, b: nn.silu(a) * jnp.tanh(b)),
+    "a gate and more": halves(lambda a, b: nn.silu(a) * jnp.sort(b * b)),
+    "a gate of a whole": lambda w, x, y: nn.silu(x) * jnp.sort(x),
+    "a wave and an offset": lambda w, x, y: x * waves() + 1,
+    "two waves": lambda w, x, y: x * waves() * waves(),
+    "a write to an activation": lambda w, x, y: lax.dynamic_update_slice(x, y[:1], (0, 0, 0, 0)),
+    "state beside an activation": lambda w, x, y: jnp.maximum(x, w["scales"]),
+    "a running sum": lambda w, x, y: lax.reduce_window(
+        x, 0.0, lax.add, (1, 1, 1, 40), (1,) * 4, [(0, 0)] * 3 + [(39, 0)]
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "function"), PROVED, ids=[name for name, _ in PROVED])
+def test_ops_together_are_named_by_what_they_prove(name, function):
+    assert role_of_all(function) == name
+
+
+@pytest.mark.parametrize("name", UNPROVED)
+def test_ops_that_are_nearly_a_role_have_none(name):
+    assert role_of_all(UNPROVED[name]) is None
+
+
+def test_partial_sums_are_no_pooling():
+    assert role_of_all(lambda w, x, y: total(pooled(x, 1, 1, 1, 20)) * 2) is None
+    assert role_of_all(lambda w, x, y: x - total(pooled(x, 1, 1, 1, 20)) / 40) == "subtract mean"
+
+
+def test_a_sigmoid_may_be_spelt_out():
+    assert roles_of(lambda _, x: 1 / (1 + jnp.exp(-x)), "jaxpr", f32(2, 6, 8)) == ["sigmoid"]

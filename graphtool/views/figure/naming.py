@@ -49,15 +49,13 @@ class Namer:
 
     def _of_step(self, part: Part, role: Role) -> Wording:
         name, class_name = self._name(part), self._class(part)
-        # A class says more than ops can, but for a product's sizes.
-        is_vague = not role.is_known or role.name in ("norm", roles.AFFINE, roles.GAIN)
-        if class_name and is_vague:
-            plain, what = Wording(class_name, kind=role.kind), class_name
-        else:
-            plain, what = Wording(role.name, "", role.detail, kind=role.kind), role.text
         is_librarys = part.layer is not None and part.layer.form == LayerForm.LIBRARY
-        if not name or _is_same(name, plain.title) or (is_librarys and name == class_name):
-            return plain
+        what = role.text
+        # A class says more than ops can, but for a product's sizes.
+        if class_name and (not role.is_known or role.name in ("norm", roles.AFFINE, roles.GAIN)):
+            what = "" if name == class_name else class_name
+        elif not name or _is_same(name, role.name) or (is_librarys and name == class_name):
+            return Wording(role.name, "", role.detail, kind=role.kind)
         if not class_name and (not role.is_known or (part.layer and not self._stream.pieces)):
             what = count(sum(op.count for op in self._stream.with_housed(part.ops)), "op")
         kind = Kind.OTHER if self._stream.is_solver and not part.contractions else role.kind

@@ -18,7 +18,7 @@ from graphtool.views.roles import Role, name_of, role_of
 from graphtool.views.sketch import DrawnOp, source_of
 
 _WEIGHTED = (roles.LINEAR, roles.CONV, roles.EMBEDDING)
-_AFFINE = (roles.BIAS, roles.GAIN, roles.AFFINE)
+_AFFINE = (roles.BIAS, roles.MINUS_BIAS, roles.GAIN, roles.AFFINE)
 # Each merge works out the role of all that has been merged, so a long formula would take quadratic time.
 _LARGEST_STEP = 48
 _SCALES = (roles.SCALE, roles.RESCALE)

@@ -10,7 +10,7 @@ STEPS = [jnp.sin, jnp.tanh, jax.nn.relu, jnp.sort, jax.nn.gelu, jnp.cos, jax.nn.
 
 def block(p, x, step):
     for w in p:
-        x = step(x @ w)
+        x = jnp.flip(step(x @ w))
     return x
 
 

@@ -1,0 +1,22 @@
+"""In a solver a library's layers keep their boxes, and the user's function its activations, lambdas and branches."""
+
+import diffrax
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from tests.helpers.support import f32
+
+
+def field(t, y, mlp):
+    y = jax.nn.gelu(mlp(y))
+    y = (lambda y: jnp.sort(y))(y)  # noqa: PLW0108
+    return jax.lax.cond(t > 0.5, jax.nn.softmax, jax.nn.silu, y)
+
+
+def main(mlp, start):
+    middle = diffrax.diffeqsolve(diffrax.ODETerm(field), diffrax.Euler(), 0.0, 1.0, 0.1, start, mlp).ys[0]
+    return jax.nn.gelu(middle)
+
+
+ARGUMENTS = eqx.nn.MLP(4, 4, 8, 1, key=jax.random.key(0)), f32(4)
