@@ -1,29 +1,15 @@
-"""Each program in figures/ gives the figure that is stored beside it.
-
-A program has `main` and its `ARGUMENTS`. It may set a `STAGE`, view `OPTIONS`, and `METADATA = False` for a bare dump.
-"""
+"""Each program in figures/ gives the figure that is stored beside it."""
 
 import re
 
 import pytest
 
 from graphtool.views.model import Shape, plain_text
-from tests.helpers.cases import assert_as_expected, cases_in, imported, name_of
-from tests.helpers.figures import figure_of_any_size, title_of, without_metadata
-from tests.helpers.support import exported, parsed, text_of, traced
+from tests.helpers.cases import assert_as_expected, cases_in, module_and_options, name_of
+from tests.helpers.figures import figure_of_any_size, title_of
+from tests.helpers.support import text_of
 
 OUTLINES = {Shape.PLAIN: "[{}]", Shape.STACK: "[[{}]]", Shape.PILL: "({})", Shape.ROUND: "(({}))"}
-
-
-def module_and_options(case):
-    if case.suffix != ".py":
-        return parsed(case.read_text()), {}
-    program = imported(case)
-    if getattr(program, "METADATA", True):
-        module = traced(program.main, *program.ARGUMENTS, stage=getattr(program, "STAGE", "jaxpr"))
-    else:
-        module = without_metadata(exported(program.main, *program.ARGUMENTS, stage="hlo", keep_native=True))
-    return module, getattr(program, "OPTIONS", {})
 
 
 def panel_lines(panel, edges):

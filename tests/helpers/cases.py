@@ -3,11 +3,12 @@
 import importlib
 import os
 
-from tests.helpers.support import ROOT
+from tests.helpers.figures import without_metadata
+from tests.helpers.support import ROOT, exported, parsed, traced
 
 
 def cases_in(folder):
-    """Python programs, HLO files and saved graphs. Give them to `parametrize` with `ids=name_of`."""
+    """Programs, dumps and saved graphs. Give them to `parametrize` with `ids=name_of`."""
     found = sorted(path for path in (ROOT / "tests/cases" / folder).iterdir() if path.suffix in (".py", ".hlo", ".graph"))
     assert found
     return found
@@ -19,6 +20,18 @@ def name_of(case):
 
 def imported(case):
     return importlib.import_module(".".join(case.relative_to(ROOT).with_suffix("").parts))
+
+
+def module_and_options(case):
+    """A program has `main` and its `ARGUMENTS`. It may set a `STAGE`, view `OPTIONS`, and `METADATA = False`."""
+    if case.suffix != ".py":
+        return parsed(case.read_text()), {}
+    program = imported(case)
+    if getattr(program, "METADATA", True):
+        module = traced(program.main, *program.ARGUMENTS, stage=getattr(program, "STAGE", "jaxpr"))
+    else:
+        module = without_metadata(exported(program.main, *program.ARGUMENTS, stage="hlo", keep_native=True))
+    return module, getattr(program, "OPTIONS", {})
 
 
 def assert_as_expected(case, text):

@@ -1,4 +1,4 @@
-"""The ReLU after most additions ends their blocks. A chain between blocks is a block, and a fused layer keeps its name."""
+"""The ReLU after most additions ends their blocks. A chain is a block, and a fused layer keeps its name."""
 
 import jax
 import jax.numpy as jnp

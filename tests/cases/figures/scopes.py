@@ -20,8 +20,7 @@ def main(params, x):
     with jax.named_scope("features"):
         x = jax.nn.gelu(jnp.sort(jax.nn.gelu(jax.nn.softmax(jax.nn.gelu(x)))))
     with jax.named_scope("mlp"):
-        x = jnp.sort(mlp(params["second"], x))
-    return x
+        return jnp.sort(mlp(params["second"], x))
 
 
 PAIR = [f32(4, 8), f32(8, 4)]

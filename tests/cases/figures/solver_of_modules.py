@@ -10,7 +10,7 @@ from tests.helpers.support import f32
 
 def field(t, y, mlp):
     y = jax.nn.gelu(mlp(y))
-    y = (lambda y: jnp.sort(y))(y)  # noqa: PLW0108
+    y = (lambda y: jnp.sort(y))(y)
     return jax.lax.cond(t > 0.5, jax.nn.softmax, jax.nn.silu, y)
 
 

@@ -1,4 +1,4 @@
-"""A table takes no bias, an activation no gain, and a norm no collective. A scale that is state goes with its product."""
+"""A table takes no bias, and an activation no gain. A scale that is state goes with its product."""
 
 import jax
 import jax.numpy as jnp
