@@ -19,6 +19,7 @@ from graphtool.views.groups import Group, Item, ops_in
 from graphtool.views.hierarchy import shared_function
 from graphtool.views.sketch import DrawnOp
 
+# Each period that is tried costs a pass over all the items.
 _CANDIDATE_PERIODS = 10
 _CONTEXT = 6
 
@@ -52,7 +53,7 @@ def with_runs_folded(items: Sequence[Item], least_saving: int, in_pairs: bool, s
     while pending:
         low, high = pending.pop()
         taken: list[tuple[int, int]] = []
-        for start, period, times in _runs(tokens, low, high, may_cut_stacks=shape_of is exact):
+        for start, period, times in _runs(tokens, low, high):
             start = _best_start(items, tokens, start, period, times, high)
             instances = [items[start + i * period : start + (i + 1) * period] for i in range(times)]
             for first, copies in _alike(instances, shape_of):
@@ -77,7 +78,8 @@ def _with_odd_ones_named(items: list[Item]) -> list[Item]:
     for before, after in reversed(list(itertools.pairwise(runs))):
         odd, one, other = items[before + 1 : after], items[before], items[after]
         assert isinstance(one, Group) and isinstance(other, Group)
-        if odd and one.title == other.title == shared_function(odd):
+        is_one_run = Counter(map(loose, one.copies[0])) == Counter(map(loose, other.copies[0]))
+        if is_one_run and one.title == shared_function(odd):
             items[before + 1 : after] = [Group("scope", one.title, odd, note="differs")]
     return items
 
@@ -86,29 +88,26 @@ def _token(item: Item, shape_of: ShapeOf) -> Hashable:
     return shape_of(item) if isinstance(item, DrawnOp) else frozenset(Counter(map(shape_of, item.ops)).items())
 
 
-def _runs(tokens: list[int], low: int, high: int, may_cut_stacks: bool) -> list[tuple[int, int, int]]:
+def _runs(tokens: list[int], low: int, high: int) -> list[tuple[int, int, int]]:
     """The start, period and number of times of runs that do not overlap, those that save most first."""
     span = tokens[low:high]
     votes: Counter[int] = Counter()
-    for keys in (span, zip(*(span[offset:] for offset in range(_CONTEXT)), strict=False)):
+    # A common token comes again long before its instance ends, so short sequences of tokens vote too.
+    sequences = zip(*(span[offset:] for offset in range(_CONTEXT)), strict=False)
+    for keys in (span, sequences):
         last: dict[Hashable, int] = {}
         for position, key in enumerate(keys):
-            votes[position - last.get(key, position)] += 1
+            if key in last:
+                votes[position - last[key]] += 1
             last[key] = position
-    del votes[0]
-
-    def reach(period: int) -> int:
-        is_possible = 2 * period <= len(span) and votes[period] > 2
-        return min(votes[period] * period, 2 * len(span)) if is_possible else 0
-
-    by_reach = sorted(votes, key=reach, reverse=True)
+    by_reach = sorted(votes, key=lambda period: votes[period] * period, reverse=True)
     periods = {*by_reach[:_CANDIDATE_PERIODS], *(period for period, _ in votes.most_common(_CANDIDATE_PERIODS))}
     found = []
     for period in periods:
         matches = bytes(map(operator.eq, span, span[period:]))
         for match in re.finditer(b"\x01+", matches):
             times = len(match[0]) // period + 1
-            if times > 1 and (may_cut_stacks or not _cuts_a_stack(span, match.start(), period)):
+            if times > 1 and not _cuts_a_stack(span, match.start(), period):
                 found.append((low + match.start(), period, times))
     found.sort(key=lambda run: (-run[1] * (run[2] - 1), run[1], run[0]))
     used = bytearray(high)
@@ -305,15 +304,11 @@ def _repeat(instances: Sequence[Sequence[Item]], copies: list[list[DrawnOp]], sh
         group.is_collapsed = unit.is_collapsed
     else:
         calls = [each.title for each in first if isinstance(each, Group) and each.layer]
-        is_of_calls = len(calls) == len(first)
-        group = Group("repeat", ", ".join(calls) if is_of_calls and len(calls) < 4 else shared_function(first), first)
+        title = ", ".join(calls) if len(calls) == len(first) else shared_function(first)
+        group = Group("repeat", title, first)
     group.instances, group.copies = instances, copies
     group.ops = ops_in([op for ops in copies for op in ops])
     group.index = group.ops[-1].index
-    if shape_of is not exact and any(
-        (op.shape, op.particulars) != (model.shape, model.particulars)
-        for ops in copies
-        for op, model in zip(ops, copies[0], strict=True)
-    ):
+    if shape_of is not exact and len({tuple((op.shape, op.particulars) for op in ops) for ops in copies}) > 1:
         group.note = "shapes or constants vary"
     return group

@@ -21,7 +21,9 @@ def outline(parts, indent=""):
 
 
 def as_outline(view):
-    return re.sub(r"\b\d[\d,]* ops?\b", "N ops", "\n".join(outline(view.parts))) + "\n"
+    """How many ops a function takes, and how XLA numbers them, change with JAX's version."""
+    text = re.sub(r"\b\d[\d,]* ops?\b", "N ops", "\n".join(outline(view.parts)))
+    return re.sub(r"(?<=[a-z_])\.\d+\b", "", text) + "\n"
 
 
 @pytest.mark.parametrize("case", cases_in("pictures"), ids=name_of)

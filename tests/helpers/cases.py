@@ -9,7 +9,9 @@ from tests.helpers.support import ROOT, exported, parsed, traced
 
 def cases_in(folder):
     """Programs, dumps and saved graphs. Give them to `parametrize` with `ids=name_of`."""
-    found = sorted(path for path in (ROOT / "tests/cases" / folder).iterdir() if path.suffix in (".py", ".hlo", ".graph"))
+    found = sorted(
+        path for path in (ROOT / "tests/cases" / folder).iterdir() if path.suffix in (".py", ".hlo", ".graph")
+    )
     assert found
     return found
 

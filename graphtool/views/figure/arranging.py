@@ -131,7 +131,8 @@ class Arrangement:
         calls = [item for item in items if isinstance(item, Part) and item.kind == Form.CALL and item.contractions]
         calls = [each for each in calls if not each.is_collapsed]
         holders = [each for each in calls if is_wanted(inside(each))]
-        if not holders or len(items) + sum(len(inside(each)) - 1 for each in holders) > most:
+        added = sum(len(inside(each)) - 1 for each in holders)
+        if not holders or len(items) + added > most:
             return items
         lifted = [_lifted_from(holder, each) for holder in holders for each in inside(holder)]
         return in_order([*(item for item in items if item not in holders), *lifted])
@@ -175,8 +176,6 @@ class Arrangement:
         inner = [item for item in self.inside(part) if isinstance(item, Part)]
         simple = {each: role for each in inner if (role := self.role(each))}
         if len(simple) < len(inner) or any(has_form(each, Form.REPEAT, Form.LOOP) for each in inner):
-            return None
-        if part.control and any(each.layer for each in inner):
             return None
         if len(inner) == 1:
             return simple[inner[0]]

@@ -122,10 +122,10 @@ class PanelDrawing:
             wires = [use.value for user in readers for use in user.uses if isinstance(use.value, Wire)]
             wires = [wire for wire in wires if wire.source is op]
             if op in self._stream.handed_on:
-                wires.insert(0, self._stream.handed_on[op])
-            if wires:
-                item = self.items[name] if whole.kind == Form.LOOP else whole
-                exits.setdefault(name, set()).add(self._handed_on(name, item, wires[0]))
+                wires = [self._stream.handed_on[op]]
+            item = self.items[name] if whole.kind == Form.LOOP else whole
+            for wire in wires:
+                exits.setdefault(name, set()).add(self._handed_on(name, item, wire))
         are_apart = len(exits) <= (1 if self._stream.is_solver else _MOST_EXITS)
         for number, (source, types) in enumerate(exits.items()):
             name = f"{self._prefix}out{number if are_apart else 0}"

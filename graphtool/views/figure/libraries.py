@@ -5,13 +5,14 @@
 What the library does between two of those is one box.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
 from graphtool.errors import count
 from graphtool.ir import Frame, LayerForm
 from graphtool.ir.dialects.facts import Kind
-from graphtool.program.calling import is_loop
+from graphtool.program.calling import is_loop, is_plain_call
 from graphtool.program.module_calls import ModuleCall
 from graphtool.views.figure.parts import Form, Part, merged
 from graphtool.views.figure.stream import Stream
@@ -28,27 +29,20 @@ class Library:
         self._with_weights: set[ModuleCall] = set()
         for op in stream.ops:
             level = stream.calls[op]
-            own = next((each for each in level.upwards() if _is_users(each)), level if callback_of(op) else None)
+            own = level if callback_of(op) else next(filter(_is_users, level.upwards()), None)
             if own:
                 self._with_users_code.update(own.upwards())
             if op in stream.pieces:
                 self._with_weights.update(level.upwards())
-        loops = filter(self._is_driving_loop, self._with_users_code)
+        loops = filter(_is_driving_loop, self._with_users_code)
         self._driving = {each for loop in loops for each in (*loop.upwards(), *_controls_in(loop))}
         self.drives = bool(self._driving)
         """Whether a library's loop runs the user's code."""
 
-    def _is_driving_loop(self, level: ModuleCall) -> bool:
-        loop = level.control
-        if loop is None or not is_loop(loop) or not (loop.origin.stack and loop.origin.stack[0].library):
-            return False
-        # A loop of known length over weights is a stack of layers, or a recurrent one.
-        return loop.trips is None or level not in self._with_weights
-
     def is_shown(self, level: ModuleCall) -> bool:
         if level.layer and not _is_users(level):
             return level in self._with_weights and level not in self._with_users_code
-        return level in self._with_users_code or level in self._with_weights
+        return level in self._with_users_code
 
     def closed(self, items: list[Item], level: ModuleCall) -> list[Item]:
         if level not in self._driving:
@@ -89,7 +83,7 @@ class Library:
 
 def callback_of(op: DrawnOp) -> str:
     """For an op of a lambda that the user gave to a library's loop. A named function is a level."""
-    stack = op.origin.stack
+    stack = _stack_of(op)
     if len(stack) < 2:
         return ""
     own, caller = stack[:2]
@@ -105,10 +99,27 @@ def _controls_in(level: ModuleCall) -> list[ModuleCall]:
 
 
 def _is_librarys(op: DrawnOp) -> bool:
-    return not op.origin.stack or bool(op.origin.stack[0].library)
+    stack = _stack_of(op)
+    return not stack or stack[0].library
+
+
+def _stack_of(op: DrawnOp) -> Sequence[Frame]:
+    """An op in one of JAX's own jitted functions, such as `sort`, has none but that of the call."""
+    calls = itertools.takewhile(is_plain_call, (caller.node for caller in op.instance.invocation.callers()))
+    return op.origin.stack or next((call.origin.stack for call in calls if call.origin.stack), ())
+
+
+def _is_driving_loop(level: ModuleCall) -> bool:
+    """A loop of known length is a stack of layers, or a recurrent one."""
+    loop = level.control
+    if loop is None or not is_loop(loop) or not loop.origin.stack:
+        return False
+    return loop.trips is None and loop.origin.stack[0].library
 
 
 def _is_users(level: ModuleCall) -> bool:
+    if level.control and level.control.origin.stack:
+        return not level.control.origin.stack[0].library
     return level.layer is not None and level.layer.form != LayerForm.LIBRARY
 
 

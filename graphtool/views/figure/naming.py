@@ -67,9 +67,9 @@ class Namer:
         is_bare = role is not None and role.name in (roles.LINEAR, roles.CONV, roles.EMBEDDING, roles.BIAS)
         if is_bare and part.call and not part.call.is_named:
             last = self._stream.modules.path(part.call).rpartition(".")[2]
-            return last if last and not last.isdecimal() else part.title
-        if is_bare and not part.title and (name := self._name_of_weights(part)):
-            return name
+            return last if last.isidentifier() else part.title
+        if is_bare and not part.title:
+            return self._name_of_weights(part)
         return self._place_in_a_list(part) or part.title
 
     def _name_of_weights(self, part: Part) -> str:
@@ -90,8 +90,8 @@ class Namer:
 
     def _titled(self, part: Part, name: str, above: Sequence[str]) -> str:
         """With the names of the calls that the part was lifted out of, as far as they fit. A module's are its path."""
-        steps = [step for each in above if each for step in each.split(".")]
-        if not (name and steps):
+        steps = [step for each in above for step in each.split(".")]
+        if not steps:
             return name
         own, path = self._name(part), self._stream.modules.path(part.call) if part.call else ""
         if part.layer and own != part.layer.kind:
@@ -130,12 +130,17 @@ class Namer:
         if role and part.note:
             # The sizes of the first layer are not those of all.
             what = "" if title == role.name else role.name
-        if part.is_side_by_side or part.note:
-            remark = "side by side" if part.is_side_by_side else "sizes or constants vary"
-            what = f"{what}, {remark}" if what else remark
+        remarks = [what] if what else []
+        if all(map(self._name, units[0])):
+            title = self._titled(main, title, part.above)
+        elif part.above:
+            remarks.append(f"in {part.above[-1]}")
+        if part.is_side_by_side:
+            remarks.append("side by side")
+        elif part.note:
+            remarks.append("sizes or constants vary")
         weights = self._weights(part, loops, self._whose_weights(part, loops))
-        path = self._titled(main, title, part.above)
-        return Wording(path, f"×{len(units)}", what, weights, role.kind if role else BLOCK_KIND)
+        return Wording(title, f"×{len(units)}", ", ".join(remarks), weights, role.kind if role else BLOCK_KIND)
 
     def _title_of_stack(self, part: Part, units: Sequence[Sequence[Part]], loops: Sequence[Node]) -> tuple[str, str]:
         """With the words below it."""
@@ -165,11 +170,11 @@ class Namer:
         told, kind = (role.text, role.kind) if role and role.is_known else ("", BLOCK_KIND)
         title, weights = short_name(part.control.op), self._weights(part, loops)
         if part.kind == Form.BRANCHES:
-            return Wording(title, "", count(len(part.control.calls), "branch"), weights, kind)
+            return Wording(title, "", told or count(len(part.control.calls), "branch"), weights, kind)
         times, one_trip = f"×{trips}" if trips is not None else "", [*loops, part.control]
         pieces = self._stream.pieces_in(part.ops)
         if count_of(pieces, one_trip) < count_of(pieces, loops):
-            return self._of_scanned_layers(part, one_trip, told)._replace(times=times, kind=kind)
+            return self._of_scanned_layers(part, one_trip)._replace(times=times, kind=kind)
         if cell := cell_of(part):
             shared = self._weights(part, loops, "shared")
             return self.wording(cell, loops)._replace(times=times, what="in a loop", weights=shared)
@@ -180,14 +185,14 @@ class Namer:
             return Wording(part.above[-1], "", f"{title}, {what}", weights, kind)
         return Wording(title, "", what, weights, kind)
 
-    def _of_scanned_layers(self, loop: Part, one_trip: Sequence[Node], told: str) -> Wording:
-        """Each trip has weights of its own. `told` is the role of one, if it has any."""
+    def _of_scanned_layers(self, loop: Part, one_trip: Sequence[Node]) -> Wording:
+        """Each trip has weights of its own."""
         calls = [each for each in loop.parts if isinstance(each, Part) and each.contractions]
         if len(calls) == 1:
             main = cell_of(loop) or calls[0]
             layer = self.wording(main, one_trip)
         else:
-            main, layer = loop, Wording(told or self._name_of_layers(loop))
+            main, layer = loop, Wording(self._name_of_layers(loop))
         title = self._titled(main, layer.title, loop.above)
         return Wording(title, "", layer.what or "in a loop", self._weights(loop, one_trip, "each"))
 

@@ -119,8 +119,7 @@ class Nesting:
         if part.call is None:
             return False
         innermost = reduce(ModuleCall.shared_with, {self._stream.calls[op] for op in part.ops})
-        inner = [each for each in innermost.upwards() if part.call.holds(each)]
-        return part.call.is_named or any(each.kind == scope for each in inner)
+        return part.call.is_named or any(each.kind == scope for each in innermost.upwards())
 
 
 def _name_of(call: ModuleCall) -> str:

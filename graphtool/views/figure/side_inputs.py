@@ -96,7 +96,9 @@ def _as_literal(op: Op, operands: list[Literal]) -> Literal | None:
     numbers = [number for each in operands if (number := scalars.number_in(each)) is not None]
     if not operands or len(numbers) < len(operands):
         return None
-    if op.kind == Kind.LAYOUT and (is_float(op.type) or numbers[0].is_integer()):
+    if not is_float(op.type):
+        return None
+    if op.kind == Kind.LAYOUT:
         return Literal(op.type, operands[0].value)
-    number = scalars.applied(op, numbers) if is_float(op.type) else None
+    number = scalars.applied(op, numbers)
     return None if number is None else Literal(op.type, repr(number))

@@ -7,7 +7,6 @@ What fans out from one value and joins again is kept whole, and neighbours then 
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from graphtool.ir import Literal
 from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.types import dimensions_of
 from graphtool.program.flow import PORT, Weight, Wire
@@ -97,7 +96,7 @@ class Steps:
     def _make_one_layer(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
         """A product with its bias and its scales, or a norm with its gain."""
         first, second = self._name(earlier), self._name(later)
-        if first in _WEIGHTED and second in _SCALES:
+        if second in _SCALES:
             return name_of(later[0]) != "neg"
         if first == roles.EMBEDDING:
             # `take` fills the rows of indices that are out of range.
@@ -113,7 +112,7 @@ class Steps:
 
     def _make_one_formula(self, earlier: list[DrawnOp], later: list[DrawnOp]) -> bool:
         first, second = self._name(earlier), self._name(later)
-        if any(map(_stands_alone, (*earlier, *later))) or first in roles.JOINS.values():
+        if first in roles.JOINS.values():
             return False
         whole = self._name([*earlier, *later])
         if whole in _ENDS_OF_A_WHOLE and first != whole:
@@ -127,8 +126,7 @@ class Steps:
         if {first, second} & scalars.ACTIVATIONS:
             return False
         # A softmax that subtracts no maximum starts at its `exp`.
-        starts_softmax = name_of(later[0]) == "exp" and name_of(earlier[-1]) != "neg"
-        return all(map(_is_formula, (*earlier, *later))) and not starts_softmax
+        return all(map(_is_formula, (*earlier, *later))) and name_of(later[0]) != "exp"
 
 
 def _is_carry(op: DrawnOp) -> bool:
@@ -141,19 +139,13 @@ def _opens(whole: str, first: str) -> bool:
 
 
 def _is_formula(op: DrawnOp) -> bool:
-    """Elementwise, with no operands but activations and numbers."""
-    fixed = [value for _, value, _ in op.uses if type(value) is not Wire]
-    return op.kind == Kind.ELEMENTWISE and all(map(_is_number, fixed))
-
-
-def _is_number(value: Wire | Weight | Literal) -> bool:
-    return type(value) is Literal and scalars.number_in(value) is not None
+    """Elementwise, with no operands but activations and constants."""
+    return op.kind == Kind.ELEMENTWISE and not any(type(use.value) is Weight for use in op.uses)
 
 
 def _stands_alone(op: DrawnOp) -> bool:
-    if op.kind in (Kind.CONTRACTION, PORT, Kind.EFFECT, Kind.COLLECTIVE, Kind.OTHER):
-        return True
-    return name_of(op) in ("top_k", "custom_call") or any(use.position < 0 for use in op.uses)
+    is_heavy = op.kind in (Kind.CONTRACTION, PORT, Kind.EFFECT, Kind.COLLECTIVE, Kind.OTHER)
+    return is_heavy or name_of(op) in ("top_k", "custom_call")
 
 
 def _chunks(ops: Sequence[DrawnOp]) -> list[list[DrawnOp]]:
@@ -161,18 +153,12 @@ def _chunks(ops: Sequence[DrawnOp]) -> list[list[DrawnOp]]:
     roots: dict[DrawnOp, Hashable] = {}
     chunks: dict[Hashable, list[DrawnOp]] = {}
     for op in ops:
-        made_from = {roots.get(source_of(each)) or _value_of(each) for _, each, _ in op.uses if type(each) is Wire}
+        wires = [value for _, value, _ in op.uses if type(value) is Wire]
+        made_from = {roots.get(source_of(wire), (wire.source, wire.result)) for wire in wires}
         if len(made_from) == 1 and not _stands_alone(op):
             roots[op] = made_from.pop()
         chunks.setdefault(roots.get(op, op), []).append(op)
     return list(chunks.values())
-
-
-def _value_of(wire: Wire) -> Hashable:
-    """The pieces of a split are one value."""
-    if wire.source.kind == Kind.INDEXING:
-        return wire.source, ()
-    return wire.source, wire.result
 
 
 def _cut(ops: list[DrawnOp]) -> Iterator[list[DrawnOp]]:

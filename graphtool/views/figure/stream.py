@@ -27,7 +27,7 @@ from graphtool.views.likeness import Numbering, assign_shapes, through
 from graphtool.views.sketch import DrawnOp
 
 _PASSING_PORTS = ("carry", "next carry", "xs", "ys")
-_MAX_INDICES, _MAX_INPUTS = 3, 5
+_MAX_INPUTS = 5
 
 
 class Stream:
@@ -142,7 +142,7 @@ class Stream:
     def _indices_of(self, uses: Sequence[Use], kept: dict[Op, list[Use]]) -> list[Use]:
         """A stream that starts at a table is drawn from the tokens that index it."""
         inputs = {each for _, value, _ in uses if type(value) is Weight for each in value.inputs}
-        chosen = sorted(inputs, key=lambda op: op.index)[:_MAX_INDICES]
+        chosen = sorted(inputs, key=lambda op: op.index)
         kept |= {op: [] for op in chosen}
         return [Use(-1, Wire(op, op.type)) for op in chosen]
 
@@ -252,9 +252,7 @@ def is_repeat(op: Op, readers: Sequence[Op]) -> bool:
     if len(readers) != 1 or not op.uses or isinstance(op.uses[0].value, Literal) or readers[0].kind != Kind.LAYOUT:
         return False
     is_larger = size_of(op.type) > size_of(op.uses[0].value.type) > 1
-    return (
-        is_larger and size_of(readers[0].type) == size_of(op.type) and readers[0].type.count(",") < op.type.count(",")
-    )
+    return is_larger and readers[0].type.count(",") < op.type.count(",")
 
 
 def _hosts(ops: Sequence[Op], primal: set[Op], active: set[Op]) -> dict[Op, Op]:

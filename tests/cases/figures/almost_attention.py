@@ -6,10 +6,6 @@ import jax.numpy as jnp
 from tests.helpers.support import f32
 
 
-def scores(p, x):
-    return (x @ p[0]) @ (x @ p[1]).T
-
-
 def mix(p, x):
     return jnp.tanh(x @ p[0]) @ p[1]
 
@@ -41,9 +37,13 @@ def capped(x):
     return jax.nn.softmax(jnp.where(jnp.tri(4, dtype=bool), scores, -1e9)) @ x
 
 
+def biased(x):
+    return jax.nn.softmax(jnp.sort(x) + x @ x.T) @ x
+
+
 def main(params, x):
     x = talking(params["b"], rectified(params["a"], x))
-    return capped(differential(far(mixed(params["c"], x))))
+    return biased(capped(differential(far(mixed(params["c"], x)))))
 
 
 ARGUMENTS = {"a": [f32(4, 4)], "b": [f32(4, 4)], "c": [f32(4, 4)] * 2}, f32(4, 4)

@@ -8,14 +8,17 @@ from tests.helpers.support import f32, i32
 STEPS = [jnp.sort, jnp.tanh, jnp.flip, jax.nn.relu, jnp.sin, jax.nn.softmax, jax.nn.elu]
 
 
+def shuffle(x):
+    return jnp.sort(x)
+
+
 def loss(params, x, labels, mask):
-    for step in [*STEPS, *STEPS[::2], *STEPS[::3], *STEPS[::-2]]:
+    for step in [*STEPS, *STEPS[::2], *STEPS[::3], *STEPS[::-2], *STEPS[::-1], *STEPS[1::2]]:
         x = step(x)
     h = x @ params["shared"]
-    x = jnp.sort(jax.nn.relu(h)) + h
-    x = jnp.flip(x) + params["places"]
-    x = jnp.sort(x @ x.T)
-    x = jnp.cumsum(x + jnp.tanh(jnp.flip(x) @ params["branch"]), 0)
+    x = jnp.flip(shuffle(jax.nn.relu(h))) + params["places"]
+    x = jnp.sort(x @ h.T)
+    x = jnp.cumsum(x * jnp.tanh(jnp.flip(x) @ params["branch"]), 0)
     x = jax.nn.relu(jnp.sort(x) @ params["last"])
     return jnp.sum(jax.nn.log_softmax(x * params["gain"]) * (labels > 0) * (mask > 0))
 

@@ -16,7 +16,8 @@ def step(x):
 
 def main(x):
     x = step(jnp.tanh(step(x)))
-    return jnp.flip(x - jax.grad(lambda x: jnp.sin(x).sum())(x))
+    x = jax.grad(lambda x: jnp.sin(x).sum())(x)
+    return jnp.sort(x * x) + x
 
 
 ARGUMENTS = (f32(5),)

@@ -20,4 +20,7 @@ def main(params, x):
     return jax.lax.fori_loop(0, 50, lambda _, x: jnp.exp(x @ params["up"]) @ params["down"], x)
 
 
-ARGUMENTS = {"blocks": [[f32(4, 4)] * 2] * 7, "up": f32(4, 5), "down": f32(5, 4)}, f32(2, 4)
+ARGUMENTS = (
+    {"blocks": [[f32(4, 5), f32(5, 6), f32(6, 7), f32(7, 4)]] * 7, "up": f32(4, 5), "down": f32(5, 4)},
+    f32(2, 4),
+)

@@ -17,8 +17,16 @@ def fixed(table, x):
     return jnp.sort(x @ jnp.exp(table))
 
 
-def masked(x, mask):
-    return jnp.where(mask > 0, jnp.flip(x), 0)
+def masked(x, mask, shift=1):
+    return jnp.where(mask + shift > 2, jnp.flip(x), 0)
+
+
+def ramped(x, axis):
+    return jnp.sort(x) * jax.lax.broadcasted_iota("float32", x.shape, axis)
+
+
+def padded(x, edge):
+    return jnp.tanh(x) * jax.lax.pad(jnp.arange(3.0), edge, [(0, 1, 0)])
 
 
 def dropped(x, key, rate):
@@ -32,7 +40,8 @@ def main(params, x, first, second, key):
         x = sliced(jax.lax.dynamic_slice(params["joined"], (4 * number, 0), (4, 2)), x)
     for table in TABLES:
         x = fixed(table, x)
-    x = masked(masked(x, first), second)
+    x = masked(masked(masked(x, first), second), second, 2)
+    x = padded(padded(ramped(ramped(x, 0), 1), 0.0), 1.0)
     return dropped(dropped(x, key, 0.1), key, 0.5)
 
 

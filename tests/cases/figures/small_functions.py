@@ -22,6 +22,10 @@ def gated(p, x):
     return jax.nn.relu(x * 2) * (x @ p) + x
 
 
+def skipped(p, x):
+    return x + jax.nn.relu(x @ p) * 2
+
+
 def shuffled(x):
     return jnp.flip(jnp.sort(x))
 
@@ -38,13 +42,14 @@ def main(params, tokens, kinds):
     x = gated(params["gate"], placed(params["placed"], embed(params["embed"], tokens, kinds)))
     with jax.named_scope("tidy"):
         x = jnp.flip(jnp.sort(x))
-    return unembed(params["unembed"], solved(shuffled(x)))
+    return unembed(params["unembed"], solved(shuffled(skipped(params["skip"], x))))
 
 
 PARAMS = {
     "embed": {"words": f32(9, 4), "kinds": f32(2, 4)},
     "placed": {"w": f32(4, 4), "places": f32(4, 4)},
     "gate": f32(4, 4),
+    "skip": f32(4, 4),
     "unembed": {"gain": f32(4), "w": f32(4, 9)},
 }
 ARGUMENTS = PARAMS, i32(4), i32(4)

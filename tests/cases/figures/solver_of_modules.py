@@ -3,15 +3,14 @@
 import diffrax
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 
 from tests.helpers.support import f32
 
 
 def field(t, y, mlp):
     y = jax.nn.gelu(mlp(y))
-    y = (lambda y: jnp.sort(y))(y)
-    return jax.lax.cond(t > 0.5, jax.nn.softmax, jax.nn.silu, y)
+    y = (lambda y: y * y)(y)
+    return jax.lax.cond(t > 0.5, jax.nn.relu, jax.nn.silu, y)
 
 
 def main(mlp, start):

@@ -46,10 +46,10 @@ class Net(nnx.Module):
         self.net = Wrapper(nnx.Sequential(nnx.Linear(4, 4, rngs=rngs), *[Block(rngs) for _ in range(3)]))
         self.shuffle = Shuffle()
         self.tail = Stack([Block(rngs), nnx.LayerNorm(4, rngs=rngs), Block(rngs)])
-        self.heads = nnx.Dict(left=nnx.List([Block(rngs)]))
+        self.heads = nnx.Dict(left=nnx.List([Block(rngs)]), right=nnx.Linear(4, 4, rngs=rngs))
 
     def __call__(self, x):
-        x = self.tail(self.shuffle(self.net(x)))
+        x = self.heads["right"](self.tail(self.shuffle(self.net(x))))
         return Squash()(Shuffle()(self.heads["left"][0](x)))
 
 

@@ -294,3 +294,33 @@ def test_stages_of_growing_layers_are_each_one_stack():
 
     stacks = [title_of(box) for box in overview(figure(traced(predict, f32(3, 4)))).parts if box.shape == "stack"]
     assert [int(title.rpartition("×")[2]) for title in stacks] == list(depths)
+
+
+def is_drawn_as_a_figure(arrays, products, others):
+    def chain(params, x):
+        for number in range(products):
+            x = x @ params[number % arrays]
+        for _ in range(others // 2):
+            x = jax.lax.cumsum(jax.lax.tanh(x))
+        return x
+
+    module = traced(chain, [f32(4, 4)] * arrays, f32(2, 4))
+    return figure_or_view(Program(module), ViewOptions()).is_figure
+
+
+@pytest.mark.parametrize(
+    ("arrays", "products", "others", "expected"),
+    [(3, 6, 48, False), (3, 6, 60, True), (3, 12, 26, True), (3, 12, 20, False), (2, 6, 60, False)],
+    ids=["small", "large", "small but deep", "smaller and deep", "hardly a model"],
+)
+def test_a_model_gets_a_figure_sooner_the_more_layers_it_has(arrays, products, others, expected):
+    assert is_drawn_as_a_figure(arrays, products, others) == expected
+
+
+def test_a_figure_of_very_few_boxes_gives_way_to_the_ops():
+    def chain(params, x):
+        for _ in range(40):
+            x = jax.lax.sin(x) * 2
+        return x @ (params[0] @ params[1] @ params[2])
+
+    assert not figure_or_view(Program(traced(chain, [f32(4, 4)] * 3, f32(2, 4))), ViewOptions()).is_figure
