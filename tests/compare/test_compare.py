@@ -22,7 +22,7 @@ from graphtool.renderers.reports.comparison import report_markdown, report_text
 from graphtool.renderers.text import render_text
 from tests.helpers.committing import entries
 from tests.helpers.support import STAGES, exported, f32, labels, parsed, traced, viewed, words
-from tests.programs import generated, zoo
+from tests.programs import edits, generated, zoo
 from tests.programs.hlo_texts import SMALL
 from tests.programs.models import network, unedited
 
@@ -245,6 +245,35 @@ def test_an_op_put_anywhere_in_a_generated_program_is_reported(source, seed):
     comparison = compare(old, new)
     assert ("added", "sinh") in {(change.kind, change.op) for change in comparison.changes}
     assert "grad" in source or tally(comparison) == {"added": 1}
+
+
+def ops_run_by(module, nodes):
+    """Each op once for every call that reaches it."""
+    found = collections.Counter(node.op for node in nodes)
+    for call in (call for node in nodes for call in node.calls):
+        found += ops_run_by(module, module.computations[call.computation].nodes)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(edits.KINDS))
+def test_the_lists_turn_the_old_ops_into_the_new(seed):
+    sources = edits.program_and_edit(random.Random(seed), seed)
+    old, new = (traced(generated.compiled(each), f32(4), f32(4), stage=STAGES[seed % 2]) for each in sources)
+    ops = ops_run_by(old, old.main.nodes)
+    for change in compare(old, new).changes:
+        if change.node and change.kind in ("added", "removed"):
+            module, sign = (new, 1) if change.kind == "added" else (old, -1)
+            held = {change.op: 1} if change.is_wrapper else ops_run_by(module, [change.node])
+            ops.update({op: sign * number * change.times for op, number in held.items()})
+        for what, before, after in change.differences:
+            if what == "op":
+                ops.update({before: -change.times, after: change.times})
+    assert ops == ops_run_by(new, new.main.nodes)
+
+
+def test_values_that_are_only_packed_in_another_order_are_listed_as_that():
+    comparison = compare(*(program(body, "hlo") for body in REWRITES["order of captures"]))
+    assert {change.op for change in comparison.changes} <= {"tuple", "get-tuple-element"}
 
 
 @pytest.mark.parametrize("scoped", [True, False])

@@ -31,6 +31,9 @@ class Adjacency:
                 if source != LITERAL:
                     self.users[source].append((user, port))
 
+    def label_and_place(self, vertex: int) -> Hashable:
+        return self.labels[vertex], self.places[vertex]
+
     def node_vertices(self) -> range:
         return range(self.first_node, self.first_output)
 

@@ -20,8 +20,8 @@ def pair_inputs(old: Side, new: Side, modules: ModulePairs) -> None:
     paths |= {each: _path_of(each) for each in new.inputs}
     for ones in (moved, old.inputs):
         _pair_unique(ones, new.inputs, paths.__getitem__)
-    for blurred in (_without_indices_before_the_name, _last_names):
-        _pair_unique(old.inputs, new.inputs, {vertex: blurred(path) for vertex, path in paths.items()}.__getitem__)
+    blurred = {each: _without_indices_before_the_name(path) for each, path in paths.items()}
+    _pair_unique(old.inputs, new.inputs, blurred.__getitem__)
     if len(old.inputs) == len(new.inputs):
         pair_in_order(old.inputs, new.inputs)
 
@@ -99,10 +99,6 @@ def _without_indices_before_the_name(path: Path) -> Path:
     first = next((position for position, key in enumerate(path) if key.isdecimal()), len(path))
     last = next((position for position in range(first, len(path)) if not path[position].isdecimal()), first)
     return (*path[:first], *path[last:])
-
-
-def _last_names(path: Path) -> Path:
-    return (path[0], *path[-3:])
 
 
 def _unpaired(vertices: Sequence[Vertex]) -> list[Vertex]:

@@ -7,7 +7,7 @@ only seed the matching, which then grows along edges, best candidate first.
 import heapq
 import operator
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from graphtool.compare.pairing.adjacency import LITERAL, Adjacency
@@ -18,7 +18,6 @@ _T = TypeVar("_T")
 UNMATCHED = -1
 _MAX_PAIRINGS = 16
 _MAX_NEIGHBOURS = 12
-_DETOUR_PENALTY = 3
 
 
 class Matching:
@@ -41,8 +40,7 @@ class Matching:
         self._seed_with_equal_histories()
         self._seed_with_readers_of_weights()
         self._grow()
-        for key in _RESEEDING_KEYS:
-            self._reseed(key)
+        self._reseed()
 
     def _pair(self, one: int, other: int) -> None:
         self.to_new[one], self.to_old[other] = other, one
@@ -88,19 +86,16 @@ class Matching:
             score += 3
         if self._weights[0][one] == self._weights[1][other]:
             score += 4
-        for source, counterpart in zip(old.inputs[one][:3], new.inputs[other], strict=False):
-            if source != LITERAL and self.to_new[source] != UNMATCHED:
-                score += 1 if self.to_new[source] == counterpart else -1
         return score
 
-    def _offer(self, one: int, other: int, penalty: int = 0) -> None:
+    def _offer(self, one: int, other: int) -> None:
         is_free = (
             self.old.first_node <= one < self.old.first_output
             and other >= self.new.first_node
             and self.to_new[one] == self.to_old[other] == UNMATCHED
         )
         if is_free and self.old.ops[one] == self.new.ops[other]:
-            heapq.heappush(self._queue, (penalty - self._score(one, other), one, other))
+            heapq.heappush(self._queue, (-self._score(one, other), one, other))
 
     def _grow(self) -> None:
         while self._fresh or self._queue:
@@ -113,48 +108,30 @@ class Matching:
 
     def _offer_neighbours(self, one: int, other: int) -> None:
         old, new = self.old, self.new
-        sources = [each for each in old.inputs[one] if each != LITERAL and self.to_new[each] == UNMATCHED]
-        if sources:
-            for source, counterpart in zip(old.inputs[one], new.inputs[other], strict=False):
-                self._offer(source, counterpart)
-                if LITERAL not in (source, counterpart) and old.labels[source] != new.labels[counterpart]:
-                    # One of the two may have been put in, or taken out, on this edge.
-                    for beyond in new.inputs[counterpart][:3]:
-                        self._offer(source, beyond, _DETOUR_PENALTY)
-                    for beyond in old.inputs[source][:3]:
-                        self._offer(beyond, counterpart, _DETOUR_PENALTY)
-            if [old.labels[each] for each in old.inputs[one]] != [new.labels[each] for each in new.inputs[other]]:
-                self._offer_alike(sources, [each for each in new.inputs[other] if each != LITERAL], _DETOUR_PENALTY)
+        for source, counterpart in zip(old.inputs[one], new.inputs[other], strict=False):
+            self._offer(source, counterpart)
         users = [user for user, _ in old.users[one] if self.to_new[user] == UNMATCHED]
         if users:
-            self._offer_alike(users, [user for user, _ in new.users[other] if self.to_old[user] == UNMATCHED], 0)
+            self._offer_alike(users, [user for user, _ in new.users[other] if self.to_old[user] == UNMATCHED])
 
-    def _offer_alike(self, ones: list[int], others: list[int], penalty: int) -> None:
+    def _offer_alike(self, ones: list[int], others: list[int]) -> None:
         """A mask that 48 layers read says nothing of which is which, so large groups wait for better evidence."""
         if len(ones) == len(others) == 1:
-            self._offer(ones[0], others[0], penalty)
+            self._offer(ones[0], others[0])
             return
         for alike, counterparts in by_key(ones, others, self.old.ops.__getitem__, self.new.ops.__getitem__):
             if len(alike) * len(counterparts) <= _MAX_PAIRINGS:
                 for one in alike:
                     for other in counterparts:
-                        self._offer(one, other, penalty + (len(alike) > 1))
+                        self._offer(one, other)
 
-    def _reseed(self, key: Callable[[Adjacency, int], Hashable]) -> None:
-        for ones, others in by_key(*self._left(), lambda v: key(self.old, v), lambda v: key(self.new, v)):
+    def _reseed(self) -> None:
+        """For the parts that no edge from a pair leads to."""
+        for ones, others in by_key(*self._left(), self.old.label_and_place, self.new.label_and_place):
             for one, other in zip(ones, others, strict=False):
                 if self.to_new[one] == self.to_old[other] == UNMATCHED:
                     self._pair(one, other)
                     self._grow()
-
-
-_RESEEDING_KEYS: Sequence[Callable[[Adjacency, int], Hashable]] = (
-    lambda side, vertex: (side.contexts[vertex], side.places[vertex]),
-    lambda side, vertex: (side.contexts[vertex][2], side.places[vertex]),
-    lambda side, vertex: (side.contexts[vertex][5], side.places[vertex]),
-    lambda side, vertex: side.contexts[vertex][::3],
-    lambda side, vertex: (side.labels[vertex], side.places[vertex]),
-)
 
 
 def _nearest_inputs(side: Adjacency, parameters: Iterable[int]) -> list[int]:

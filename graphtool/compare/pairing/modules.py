@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 
 from graphtool.compare.pairing.matching import by_key
-from graphtool.compare.pairing.sides import Provenance, Side
+from graphtool.compare.pairing.sides import Side
 from graphtool.ir import Layer, LayerForm
 from graphtool.program.graph import InlinedGraph
 from graphtool.program.module_calls import ModuleCall
+from graphtool.program.phases import BACKWARD, UPDATE
 
 _NUMBER = re.compile(r"\d+")
 _PROGRAM = Layer("", "", LayerForm.FUNCTION)
@@ -55,7 +56,7 @@ class ModulePairs:
             tree = side.graph.modules
             self._graphs |= dict.fromkeys([tree.root, *tree.walk()], side.graph)
             for each in side.vertices:
-                if each.provenance == Provenance.OWN and each.op.node:
+                if each.op.node and each.op.phase not in (BACKWARD, UPDATE):
                     details = hash((each.label, *(use.value.type for use in each.op.uses)))
                     self._ops.setdefault(each.call, []).append((each.name, details))
         self._pair(old.graph.modules.root, new.graph.modules.root)
@@ -113,7 +114,6 @@ class ModulePairs:
                 self._pair_by(before, after, self._rough_content)
                 self._pair_by(before, after, self._label)
             self._pair_by(before, after, family_of)
-        self._pair_by(ones, others, lambda call: (call.kind, self._content(call)))
         self._pair_by(ones, others, self._content)
         self._pair_by(ones, others, lambda call: (call.kind, self._rough_content(call)))
         self._pair_by(ones, others, self._name_and_parts)

@@ -11,7 +11,7 @@ def without(skipped):
     def network(weights, x):
         for number, w in enumerate(weights):
             if number != skipped:
-                x = x + jnp.tanh(x @ w)
+                x = x + jnp.tanh((x - x.mean()) @ w.T)
         return x
 
     return network
