@@ -12,7 +12,6 @@ from graphtool.ir.dialects.annotations import (
     DONATED_INPUTS,
     EXACT,
     INPUT_TREE,
-    LAYERS,
     RESULT_NAMES,
     RESULT_TREE,
     RULE,
@@ -22,7 +21,7 @@ from graphtool.ir.dialects.annotations import (
 from graphtool.ir.dialects.attributes import DECLARED_COST
 from graphtool.ir.dialects.concealing import with_callbacks_concealed
 
-_ADDED_IN_2 = frozenset({f"{CONTEXT}*", f"*{EXACT}", DECLARED_COST, RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS, LAYERS})
+_ADDED_IN_2 = frozenset({f"{CONTEXT}*", f"*{EXACT}", DECLARED_COST, RESULT_NAMES, RESULT_TREE, UNUSED_INPUTS})
 _ADDED_IN_3 = frozenset({RULE, CALLBACK_CODE, STATIC_INTEGERS, DONATED_INPUTS, CONCEALMENT})
 # It only said where a donation came from. The donation itself is still compared.
 _DROPPED_IN_3 = frozenset({"inner_donation"})

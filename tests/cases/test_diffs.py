@@ -1,7 +1,7 @@
 """Each pair of programs in diffs/ gives the report that is stored beside it.
 
-A case has `before`, `after` and their `ARGUMENTS`. It may set `NEW_ARGUMENTS` for `after`, a `STAGE`, and
-`EACH_OP = False` where its ops differ between versions of JAX.
+A case has `before`, `after` and their `ARGUMENTS`. It may set a `STAGE`, `NEW_ARGUMENTS` or a `NEW_STAGE` for `after`,
+and `EACH_OP = False` where its ops differ between versions of JAX.
 """
 
 import re
@@ -18,7 +18,9 @@ from tests.helpers.support import traced
 def report_of(program):
     stage = getattr(program, "STAGE", "jaxpr")
     old = traced(program.before, *program.ARGUMENTS, stage=stage)
-    new = traced(program.after, *getattr(program, "NEW_ARGUMENTS", program.ARGUMENTS), stage=stage)
+    new = traced(
+        program.after, *getattr(program, "NEW_ARGUMENTS", program.ARGUMENTS), stage=getattr(program, "NEW_STAGE", stage)
+    )
     return DiffReport(compare(old, new))
 
 

@@ -39,7 +39,6 @@ def pair_outputs_by_name(old: Side, new: Side) -> None:
 
 
 def pair_outputs_by_source(old: Side, new: Side) -> None:
-    _pair_unique(old.outputs, new.outputs, lambda each: (_source(each), each.name))
     if are_in_place(old.inputs, new.inputs):
         _pair_unique(old.outputs, new.outputs, _key_name)
     for ones, others in by_key(_unpaired(old.outputs), _unpaired(new.outputs), _source, _source):

@@ -6,12 +6,10 @@ only seed the matching, which then grows along edges, best candidate first.
 
 import heapq
 import operator
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from graphtool.compare.pairing.adjacency import LITERAL, Adjacency
-from graphtool.ir.dialects.facts import Kind
 
 _T = TypeVar("_T")
 
@@ -38,7 +36,6 @@ class Matching:
         old, new = self.old, self.new
         self._weights = _nearest_inputs(old, range(old.first_node)), _nearest_inputs(new, self.to_old[: new.first_node])
         self._seed_with_equal_histories()
-        self._seed_with_readers_of_weights()
         self._grow()
         self._reseed()
 
@@ -60,22 +57,6 @@ class Matching:
         for ones, others in by_key(*self._left(), *keys):
             if len(ones) == len(others) == 1:
                 self._pair(ones[0], others[0])
-
-    def _seed_with_readers_of_weights(self) -> None:
-        """Layers look alike, and only their weights tell that it was the sixth that went, and not the last."""
-        old, new = self.old, self.new
-        is_weight = [vertex < old.first_node for vertex in range(len(old.ops))]
-        for one in range(old.first_output):
-            sources = [each for each in old.inputs[one] if each != LITERAL]
-            is_weight[one] = is_weight[one] or (
-                len(sources) == 1 and is_weight[sources[0]] and old.vertices[one].op.kind == Kind.LAYOUT
-            )
-            other = self.to_new[one]
-            if is_weight[one] and other != UNMATCHED:
-                readers = [_sole_readers(side, vertex) for side, vertex in ((old, one), (new, other))]
-                for key in readers[0].keys() & readers[1].keys():
-                    if self.to_new[readers[0][key]] == self.to_old[readers[1][key]] == UNMATCHED:
-                        self._pair(readers[0][key], readers[1][key])
 
     def _score(self, one: int, other: int) -> int:
         old, new = self.old, self.new
@@ -143,12 +124,6 @@ def _nearest_inputs(side: Adjacency, parameters: Iterable[int]) -> list[int]:
         )
         nearest.append((steps + 1, parameter))
     return [parameter for _, parameter in nearest]
-
-
-def _sole_readers(side: Adjacency, vertex: int) -> dict[tuple[int, int], int]:
-    readers = [((side.labels[user], port), user) for user, port in side.users[vertex] if user < side.first_output]
-    times = Counter(key for key, _ in readers)
-    return {key: user for key, user in readers if times[key] == 1}
 
 
 def _histories(side: Adjacency, parameters: Iterable[int]) -> list[int]:

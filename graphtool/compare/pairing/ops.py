@@ -10,9 +10,8 @@ from graphtool.compare.pairing.adjacency import Adjacency
 from graphtool.compare.pairing.deltas import Delta, deltas_of
 from graphtool.compare.pairing.matching import UNMATCHED, Matching, by_key
 from graphtool.compare.pairing.modules import ModulePairs, is_function
-from graphtool.compare.pairing.sides import Provenance, Side, Vertex, is_compiled
+from graphtool.compare.pairing.sides import Side, Vertex, is_compiled
 from graphtool.ir import Literal
-from graphtool.ir.dialects.annotations import LAYERS
 from graphtool.program.invocations import Invocation
 from graphtool.program.module_calls import ModuleCall
 from graphtool.program.phases import BACKWARD
@@ -42,21 +41,17 @@ def pair_programs(before: Canonical, after: Canonical, callees: tuple[Invocation
         ends.pair_in_order(old.inputs, new.inputs)
     ends.pair_inputs(old, new, modules)
     ends.pair_outputs_by_name(old, new)
-    if (LAYERS in before.module.unrecorded) != (LAYERS in after.module.unrecorded):
-        _match(old, new, _name)
-    else:
-        _match(old, new, partial(_place_and_name, modules, old.scopes & new.scopes))
-        _match_across_calls(old, new, modules, is_loose)
+    _match(old, new, partial(_place_and_name, modules, old.scopes & new.scopes))
+    _match_across_calls(old, new, modules)
     ends.pair_outputs_by_source(old, new)
     return Pairing(old, new, modules, is_loose, deltas_of(new, is_loose), _replacements(old, new))
 
 
-def _match_across_calls(old: Side, new: Side, modules: ModulePairs, is_loose: bool) -> None:
+def _match_across_calls(old: Side, new: Side, modules: ModulePairs) -> None:
     if all(any(not (each.partner or each.is_end) for each in side.vertices) for side in (old, new)):
         strays = {each for side in (old, new) for each in side.vertices if not each.partner}
         _match(old, new, _name)
-        judged = _of_one_side_only(old, new, modules) if is_loose else (*old.vertices, *new.vertices)
-        _part_chance_pairs(judged, strays, modules)
+        _part_chance_pairs((*old.vertices, *new.vertices), strays, modules)
 
 
 def _home_of(vertex: Vertex, modules: ModulePairs) -> ModuleCall:
@@ -90,20 +85,6 @@ def _match(old: Side, new: Side, key: Callable[[Vertex], Hashable]) -> None:
             vertex.partner, new.vertices[position].partner = new.vertices[position], vertex
 
 
-def _of_one_side_only(old: Side, new: Side, modules: ModulePairs) -> list[Vertex]:
-    """A compiler rewrites the insides of a routine that both sides call, and lends an op the record of another."""
-
-    def place(vertex: Vertex) -> Hashable:
-        return _home_of(vertex, modules), vertex.routine
-
-    shared = set(map(place, old.vertices)) & set(map(place, new.vertices))
-    return [
-        each
-        for each in (*old.vertices, *new.vertices)
-        if each.call not in modules.partners or place(each) not in shared
-    ]
-
-
 def _part_chance_pairs(vertices: Iterable[Vertex], strays: set[Vertex], modules: ModulePairs) -> None:
     """A module or a routine that came or went keeps its new partners only if most of it has found some."""
     groups: dict[Hashable, list[Vertex]] = {}
@@ -113,8 +94,7 @@ def _part_chance_pairs(vertices: Iterable[Vertex], strays: set[Vertex], modules:
     pending = list(groups)
     while pending:
         group = groups[pending.pop()]
-        judged = [each for each in group if each.provenance != Provenance.DERIVED] or group
-        if sum(bool(each.partner) for each in judged) < _MOST_OF_IT * len(judged):
+        if sum(bool(each.partner) for each in group) < _MOST_OF_IT * len(group):
             disturbed = set()
             for vertex in group:
                 if vertex in strays and (other := vertex.partner):

@@ -17,7 +17,6 @@ from graphtool.compare.report.structure import Structure
 from graphtool.compare.report.wrappers import wrapper_edits
 from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.dialects.ops import common_name
-from graphtool.ir.types import is_float, size_of
 from graphtool.program.flow import OUTPUT, PORT
 
 _BOOKKEEPING = ("add", "add_any", "dynamic_slice", "dynamic_update_slice")
@@ -61,11 +60,11 @@ class _EditSearch:
         causes = self._causes
         causes.add([*self._wrappers, *self._structure.weight_edits()])
         for provenance in (Provenance.OWN, Provenance.UPDATE):
-            self._tell(provenance, self._apart)
+            self._add_edits(provenance, self._apart)
             self._follow()
         of_inputs = self.retyping.input_edits()
         incidental = self._casts | (self._bookkeeping() if causes.edits or of_inputs or self._collectives else set())
-        self._tell(Provenance.DERIVED, incidental | self._apart)
+        self._add_edits(Provenance.DERIVED, incidental | self._apart)
         self._follow()
         causes.add(of_inputs)
         causes.spread(lambda vertex, _: vertex in self._deltas)
@@ -86,11 +85,11 @@ class _EditSearch:
         """A backward pass sums, stacks, reshapes and orders its terms as the forward pass dictates."""
         found = {vertex for vertex in self._moved if vertex not in self._settings}
         found.update(vertex for vertex in self._strays if _only_arranges(vertex) and vertex not in self._apart)
-        return {vertex for vertex in found if _provenance_of(vertex) == Provenance.DERIVED and not vertex.is_end}
+        return {vertex for vertex in found if vertex.provenance == Provenance.DERIVED and not vertex.is_end}
 
-    def _tell(self, provenance: Provenance, incidental: set[Vertex]) -> None:
+    def _add_edits(self, provenance: Provenance, incidental: set[Vertex]) -> None:
         def left(vertices: Iterable[Vertex]) -> list[Vertex]:
-            of_provenance = [each for each in vertices if _provenance_of(each) == provenance and each not in incidental]
+            of_provenance = [each for each in vertices if each.provenance == provenance and each not in incidental]
             # A vertex may be in a new checkpoint and have a new setting too.
             return of_provenance if provenance == Provenance.OWN else self._causes.unexplained(of_provenance)
 
@@ -107,33 +106,20 @@ class _EditSearch:
 
     def _follow(self) -> None:
         differing = [vertex for vertex in (*self._strays, *self._settings, *self._moved) if vertex not in self._apart]
-        self._causes.attach_by_place(vertex for vertex in differing if _provenance_of(vertex) == Provenance.DERIVED)
+        self._causes.attach_by_place(vertex for vertex in differing if vertex.provenance == Provenance.DERIVED)
         self._causes.spread(self._may_follow)
 
     def _may_follow(self, vertex: Vertex, edit: Edit) -> bool:
         if vertex in self._apart:
             return False
         if vertex.partner:
-            if vertex not in self._deltas or (
-                vertex in self._settings and _provenance_of(vertex) != Provenance.DERIVED
-            ):
-                return False
-            return vertex not in self.retyping.from_inputs or bool(self._deltas[vertex].moves)
+            has_own_setting = vertex in self._settings and vertex.provenance != Provenance.DERIVED
+            return vertex in self._deltas and not has_own_setting
         if vertex.provenance == Provenance.UPDATE and not vertex.is_end:
             return bool(edit.weights) and not self._structure.is_whole_routine(vertex)
         return vertex.is_end or vertex.provenance == Provenance.DERIVED
 
 
 def _only_arranges(vertex: Vertex) -> bool:
-    is_index = size_of(vertex.op.type) == 1 and not is_float(vertex.op.type)
     is_idle = not (vertex.users and vertex.sources)
-    return vertex.op.kind in (Kind.LAYOUT, PORT) or common_name(vertex.name) in _BOOKKEEPING or is_index or is_idle
-
-
-def _provenance_of(vertex: Vertex) -> Provenance:
-    """An op that one side needs only for its derivative is derived on both."""
-    if vertex.op.kind == OUTPUT and vertex.sources:
-        return _provenance_of(vertex.sources[0])
-    return (
-        Provenance.DERIVED if vertex.partner and vertex.partner.provenance == Provenance.DERIVED else vertex.provenance
-    )
+    return vertex.op.kind in (Kind.LAYOUT, PORT) or common_name(vertex.name) in _BOOKKEEPING or is_idle

@@ -29,8 +29,6 @@ DONATED_INPUTS = "donated_inputs"
 """Their positions, in a jaxpr from which `--simplify` took the `jit` that donates them."""
 
 # What `Module.unrecorded` may hold besides the keys of attributes.
-LAYERS = "<layers>"
-"""The module and the routine that made each op."""
 INPUT_TREE = "<input tree>"
 """How the inputs are nested."""
 CONCEALMENT = "<concealment>"

@@ -1,4 +1,4 @@
-"""A checkpoint is put around a trained loop's body, in StableHLO, where it leaves only a barrier and a call."""
+"""A checkpoint is put around a trained loop's body. JAX moves the op that no data flows through out of both."""
 
 import jax
 import jax.numpy as jnp
@@ -7,7 +7,6 @@ from jax import lax
 from tests.helpers.support import f32
 
 EACH_OP = False
-STAGE = "stablehlo"
 ARGUMENTS = f32(3, 4, 4), f32(4, 4)
 
 

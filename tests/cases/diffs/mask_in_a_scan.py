@@ -7,7 +7,6 @@ from jax import lax
 from tests.helpers.support import f32
 
 EACH_OP = False
-STAGE = "hlo"
 ARGUMENTS = f32(3, 4, 4), f32(4, 4)
 
 

@@ -23,11 +23,11 @@ def training(first, second):
 
     def step(model, moments, x):
         value, gradients = jax.value_and_grad(loss)(model, x)
-        moments = jax.tree.map(lambda m, g: 0.9 * m + g, moments, gradients)
-        return value, jax.tree.map(jnp.subtract, model, moments), moments
+        moments = jax.tree.map(lambda g, m: {"mean": 0.9 * m["mean"] + g}, gradients, moments)
+        return value, jax.tree.map(lambda w, m: w - m["mean"], model, moments), moments
 
     model = {first: Dense(f32(4, 4), f32(4)), second: Dense(f32(4, 4), f32(4))}
-    return step, (model, model, f32(2, 4))
+    return step, (model, jax.tree.map(lambda w: {"mean": w}, model), f32(2, 4))
 
 
 before, ARGUMENTS = training("up", "down")

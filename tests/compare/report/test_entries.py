@@ -16,7 +16,7 @@ from graphtool.ir import Frame
 from graphtool.renderers.reports.comparison import report_markdown, report_text
 from sample_programs import transformer
 from tests.helpers.committing import entries
-from tests.helpers.support import STAGES, f32, traced
+from tests.helpers.support import STAGES, f32, parsed, traced
 from tests.programs import generated
 
 DEPTH = 6
@@ -172,3 +172,14 @@ def test_a_change_inside_a_reducer_is_told_beside_another(stage):
     assert len(said) == 2
     assert "→ tanh" in said[0]
     assert said[1].startswith("> sub")
+
+
+def test_a_layout_that_the_compiler_chose_is_listed_and_is_no_entry():
+    def program(layout, op):
+        fused = f"f {{ q = f32[2,3] parameter(0)\n ROOT n = f32[2,3]{layout} negate(q) }}\n"
+        fusion = "s = f32[2,3] fusion(p), kind=kLoop, calls=f"
+        return parsed(fused + f"ENTRY e {{ p = f32[2,3] parameter(0)\n {fusion}\n ROOT r = f32[2,3] {op}(s) }}")
+
+    comparison = compare(program("{1,0}", "sine"), program("{0,1}", "cosine"))
+    assert entries(comparison) == ["~ sine → cosine"]
+    assert {each.what for change in comparison.changes for each in change.differences} == {"layout", "op"}

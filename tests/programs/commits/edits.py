@@ -67,7 +67,9 @@ COMMITS = {
         ("jax.nn.one_hot(labels, 10)", "optax.smooth_labels(jax.nn.one_hot(labels, 10), 0.1)"),
         says=["+ smooth_labels"],
     ),
-    "linen remat": commit("linen", ("Residual()(x)", "nn.remat(Residual)()(x)"), most=2, says=["+ checkpoint around"]),
+    "linen remat": commit(
+        "linen", ("Residual()(x)", "nn.remat(Residual)()(x)"), most=2, says=["+ checkpoint around Residual"]
+    ),
     "linen no skip": commit("linen", ("return x + y", "return y"), says=["- add", "×3"]),
     "equinox activation": commit("equinox", ("jnp.tanh", "jax.nn.relu"), says=["~ tanh → relu  ×4"]),
     "equinox shallower": commit("equinox", ("range(4)", "range(3)"), says=["- Gated", "stack.3"]),
@@ -83,7 +85,7 @@ COMMITS = {
         "plain", ("softmax(scores)", "softmax(jnp.where(jnp.tri(12, dtype=bool), scores, -1e9))"), says=["attend"]
     ),
     "plain remat": commit("plain", ("scan(layer,", "scan(jax.checkpoint(layer),"), says=["+ checkpoint around layer"]),
-    "plain half": commit("plain", ("jnp.float32", "jnp.bfloat16"), most=2, says=["f32 → bf16"]),
+    "plain half": commit("plain", ("jnp.float32", "jnp.bfloat16"), says=["f32 → bf16"]),
     "torch activation": commit("torch", ("ReLU", "GELU"), says=["~ ReLU → GELU", "×3"]),
     "torch deeper": commit("torch", ("range(3)", "range(4)"), says=["+ Stage", "stages.3", "3 → 4"]),
     "torch norm": commit("torch", ("BatchNorm2d(8)", "GroupNorm(2, 8)"), says=["~ BatchNorm2d → GroupNorm", "×3"]),
