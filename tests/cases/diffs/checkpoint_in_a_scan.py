@@ -1,4 +1,4 @@
-"""A checkpoint is put around a trained loop's body. JAX moves the op that no data flows through out of both."""
+"""A checkpoint is put around a loop's body."""
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,9 @@ def layer(x, w):
     return jnp.tanh(x @ w) * jnp.arange(4.0), None
 
 
-def gradient_with(body):
-    return jax.value_and_grad(lambda ws, x: lax.scan(body, x, ws)[0].sum())
+def before(weights, x):
+    return lax.scan(layer, x, weights)[0]
 
 
-before, after = gradient_with(layer), gradient_with(jax.checkpoint(layer))
+def after(weights, x):
+    return lax.scan(jax.checkpoint(layer), x, weights)[0]
