@@ -1,7 +1,7 @@
 """Pair the vertices of two graphs so that few are left over and few edges break.
 
-Hashes of whole histories alone fail under `grad`, where one new op changes the history of everything after it. So they
-only seed the matching, which then grows along edges, best candidate first.
+Hashes of whole histories fail under `grad`, where one new op changes the history of everything after it. So the
+matching starts from the inputs and the outputs, and grows along edges, best candidate first.
 """
 
 import heapq
@@ -35,7 +35,6 @@ class Matching:
     def _search(self) -> None:
         old, new = self.old, self.new
         self._weights = _nearest_inputs(old, range(old.first_node)), _nearest_inputs(new, self.to_old[: new.first_node])
-        self._seed_with_equal_histories()
         self._grow()
         self._reseed()
 
@@ -46,17 +45,6 @@ class Matching:
     def _left(self) -> tuple[list[int], list[int]]:
         ones = [one for one in self.old.node_vertices() if self.to_new[one] == UNMATCHED]
         return ones, [other for other in self.new.node_vertices() if self.to_old[other] == UNMATCHED]
-
-    def _seed_with_equal_histories(self) -> None:
-        """Only where the users agree too: of `sin(sin(x))`, either op may be the new one."""
-        old = _histories(self.old, range(self.old.first_node))
-        new = _histories(
-            self.new, [one if one != UNMATCHED else -2 - i for i, one in enumerate(self.to_old[: self.new.first_node])]
-        )
-        keys = (lambda v: (old[v], self.old.contexts[v][3])), (lambda v: (new[v], self.new.contexts[v][3]))
-        for ones, others in by_key(*self._left(), *keys):
-            if len(ones) == len(others) == 1:
-                self._pair(ones[0], others[0])
 
     def _score(self, one: int, other: int) -> int:
         old, new = self.old, self.new
@@ -124,15 +112,6 @@ def _nearest_inputs(side: Adjacency, parameters: Iterable[int]) -> list[int]:
         )
         nearest.append((steps + 1, parameter))
     return [parameter for _, parameter in nearest]
-
-
-def _histories(side: Adjacency, parameters: Iterable[int]) -> list[int]:
-    hashes = list(parameters)
-    for vertex in side.node_vertices():
-        hashes.append(
-            hash((side.labels[vertex], *[each if each == LITERAL else hashes[each] for each in side.inputs[vertex]]))
-        )
-    return hashes
 
 
 def by_key(

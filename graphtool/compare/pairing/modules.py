@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 
 from graphtool.compare.pairing.matching import by_key
-from graphtool.compare.pairing.sides import Side
+from graphtool.compare.pairing.sides import Provenance, Side, Vertex
 from graphtool.ir import Layer, LayerForm
 from graphtool.program.graph import InlinedGraph
 from graphtool.program.module_calls import ModuleCall
@@ -51,14 +51,13 @@ class ModulePairs:
         self.weights = cache(self._weights)
         self._content, self._rough_content = cache(self._hash_of_ops), cache(self._hash_of_names)
         self._graphs: dict[ModuleCall, InlinedGraph] = {}
-        self._ops: dict[ModuleCall, list[tuple[str, int]]] = {}
+        self._ops: dict[ModuleCall, list[Vertex]] = {}
         for side in (old, new):
             tree = side.graph.modules
             self._graphs |= dict.fromkeys([tree.root, *tree.walk()], side.graph)
             for each in side.vertices:
                 if each.op.node and each.op.phase not in (BACKWARD, UPDATE):
-                    details = hash((each.label, *(use.value.type for use in each.op.uses)))
-                    self._ops.setdefault(each.call, []).append((each.name, details))
+                    self._ops.setdefault(each.call, []).append(each)
         self._pair(old.graph.modules.root, new.graph.modules.root)
 
     def children(self, call: ModuleCall) -> list[ModuleCall]:
@@ -76,11 +75,12 @@ class ModulePairs:
         return graph.weights.names(graph.modules.ops_in(call)) if call.layer else []
 
     def _hash_of_ops(self, call: ModuleCall) -> int:
-        return hash((*sorted(self._ops.get(call, ())), *map(self._content, self.children(call))))
+        ops = sorted(hash((each.label, *(use.value.type for use in each.op.uses))) for each in self._ops.get(call, ()))
+        return hash((*ops, *map(self._content, self.children(call))))
 
     def _hash_of_names(self, call: ModuleCall) -> int:
-        """Blind to types and settings."""
-        names = sorted(name for name, _ in self._ops.get(call, ()))
+        """Blind to types, to settings, and to what is only saved for the backward pass."""
+        names = sorted(each.name for each in self._ops.get(call, ()) if each.provenance == Provenance.OWN)
         return hash((*names, *map(self._rough_content, self.children(call))))
 
     def _label(self, call: ModuleCall) -> Hashable:

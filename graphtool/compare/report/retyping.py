@@ -62,6 +62,7 @@ class Retyping:
         self.swaps = self._swaps_of(self.vertices)
         self._inputs = [vertex for vertex in new.inputs if vertex in self.vertices]
         self._swaps_of_inputs = self._swaps_of(self._inputs)
+        self.from_inputs = reachable(self._inputs, lambda vertex: self.vertices.keys() & vertex.neighbours())
         self._told: dict[Swap, Edit] = {}
 
     def _swaps_of(self, vertices: Iterable[Vertex]) -> list[Swap]:

@@ -114,7 +114,10 @@ class _EditSearch:
             return False
         if vertex.partner:
             has_own_setting = vertex in self._settings and vertex.provenance != Provenance.DERIVED
-            return vertex in self._deltas and not has_own_setting
+            if vertex not in self._deltas or has_own_setting:
+                return False
+            # A new type that comes from an input is counted with that input.
+            return vertex not in self.retyping.from_inputs or bool(self._deltas[vertex].moves)
         if vertex.provenance == Provenance.UPDATE and not vertex.is_end:
             return bool(edit.weights) and not self._structure.is_whole_routine(vertex)
         return vertex.is_end or vertex.provenance == Provenance.DERIVED

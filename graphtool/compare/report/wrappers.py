@@ -17,8 +17,6 @@ from graphtool.program.invocations import Instance, Invocation
 
 CHECKPOINT = "checkpoint"
 _SPELLINGS = {"remat2": CHECKPOINT, "remat3": CHECKPOINT, "remat": CHECKPOINT, "pjit": "jit"}
-# Transformations make these calls on their own.
-_INCIDENTAL = frozenset({"closed_call", "core_call", "eval_jaxpr"})
 
 
 class _Wrapper(NamedTuple):
@@ -62,7 +60,7 @@ class _Surroundings:
             return self._of_invocation(caller.invocation)
         name = short_name(caller.node.op)
         is_inlined = self._is_compiled and not (is_loop(caller.node) or is_conditional(caller.node))
-        own = () if is_inlined or name in _INCIDENTAL else (_Wrapper(_SPELLINGS.get(name, name), invocation),)
+        own = () if is_inlined else (_Wrapper(_SPELLINGS.get(name, name), invocation),)
         return self.of(caller) + own
 
 

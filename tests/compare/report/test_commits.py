@@ -117,3 +117,8 @@ def test_a_module_that_inherits_its_call_from_a_private_class_is_a_layer(stage):
 
 def test_a_call_has_the_phase_that_its_name_is_wrapped_in():
     assert read_op_name("jit(step)/transpose(jvp(jit(_take)))") == ((), "backward")
+
+
+@pytest.mark.slow
+def test_a_checkpoint_that_renames_a_module_says_so():
+    assert "~ renamed Residual_0 … Residual_2 → CheckpointResidual_0…2" in entries(report_of("linen remat").comparison)

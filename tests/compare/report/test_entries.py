@@ -183,3 +183,23 @@ def test_a_layout_that_the_compiler_chose_is_listed_and_is_no_entry():
     comparison = compare(program("{1,0}", "sine"), program("{0,1}", "cosine"))
     assert entries(comparison) == ["~ sine → cosine"]
     assert {each.what for change in comparison.changes for each in change.differences} == {"layout", "op"}
+
+
+def test_an_input_with_a_new_type_is_not_counted_with_an_edit_near_it():
+    old, new = traced(lambda x: -jnp.exp(x), f32(2)), traced(lambda x: -jnp.sin(jnp.exp(x)), f32(3))
+    counts = {each.subject[:3]: each.counts for each in DiffReport(compare(old, new)).entries}
+    assert counts["inp"]["inputs"] == 1
+    assert "inputs" not in counts["sin"]
+
+
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="it lowers such a loop in another way")
+def test_an_op_that_jax_moves_out_of_a_checkpoint_does_not_hide_it():
+    def layer(x, w):
+        return jnp.tanh(x @ w) * jnp.arange(4.0), None
+
+    def program(body):
+        gradient = jax.value_and_grad(lambda weights, x: jax.lax.scan(body, x, weights)[0].sum())
+        return traced(gradient, f32(3, 4, 4), f32(4, 4), stage="stablehlo")
+
+    (entry,) = entries(compare(program(layer), program(jax.checkpoint(layer))))
+    assert entry.startswith("+ checkpoint around layer")
