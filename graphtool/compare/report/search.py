@@ -85,11 +85,11 @@ class _EditSearch:
         """A backward pass sums, stacks, reshapes and orders its terms as the forward pass dictates."""
         found = {vertex for vertex in self._moved if vertex not in self._settings}
         found.update(vertex for vertex in self._strays if _only_arranges(vertex) and vertex not in self._apart)
-        return {vertex for vertex in found if vertex.provenance == Provenance.DERIVED and not vertex.is_end}
+        return {vertex for vertex in found if _provenance_of(vertex) == Provenance.DERIVED and not vertex.is_end}
 
     def _add_edits(self, provenance: Provenance, incidental: set[Vertex]) -> None:
         def left(vertices: Iterable[Vertex]) -> list[Vertex]:
-            of_provenance = [each for each in vertices if each.provenance == provenance and each not in incidental]
+            of_provenance = [each for each in vertices if _provenance_of(each) == provenance and each not in incidental]
             # A vertex may be in a new checkpoint and have a new setting too.
             return of_provenance if provenance == Provenance.OWN else self._causes.unexplained(of_provenance)
 
@@ -106,14 +106,14 @@ class _EditSearch:
 
     def _follow(self) -> None:
         differing = [vertex for vertex in (*self._strays, *self._settings, *self._moved) if vertex not in self._apart]
-        self._causes.attach_by_place(vertex for vertex in differing if vertex.provenance == Provenance.DERIVED)
+        self._causes.attach_by_place(vertex for vertex in differing if _provenance_of(vertex) == Provenance.DERIVED)
         self._causes.spread(self._may_follow)
 
     def _may_follow(self, vertex: Vertex, edit: Edit) -> bool:
         if vertex in self._apart:
             return False
         if vertex.partner:
-            has_own_setting = vertex in self._settings and vertex.provenance != Provenance.DERIVED
+            has_own_setting = vertex in self._settings and _provenance_of(vertex) != Provenance.DERIVED
             if vertex not in self._deltas or has_own_setting:
                 return False
             # A new type that comes from an input is counted with that input.
@@ -126,3 +126,10 @@ class _EditSearch:
 def _only_arranges(vertex: Vertex) -> bool:
     is_idle = not (vertex.users and vertex.sources)
     return vertex.op.kind in (Kind.LAYOUT, PORT) or common_name(vertex.name) in _BOOKKEEPING or is_idle
+
+
+def _provenance_of(vertex: Vertex) -> Provenance:
+    """A result that is a gradient changes with the backward pass."""
+    if vertex.op.kind == OUTPUT and vertex.sources:
+        return vertex.sources[0].provenance
+    return vertex.provenance
