@@ -6,6 +6,7 @@ from graphtool.compare.diff import Diff
 from graphtool.compare.differences import describe
 from graphtool.exporters.normalize.naming import rename
 from graphtool.ir import Computation, Module, Node, Operand
+from graphtool.ir.dialects.ops import short_name
 from graphtool.support.unique_names import UniqueNames
 
 
@@ -42,6 +43,8 @@ def with_changes_marked(comparison: Diff) -> tuple[Module, Marks]:
     for change in comparison.changes:
         if change.kind != REMOVED:
             note = describe(change.differences[0]) if change.differences else ""
+            if change.is_wrapper:
+                note = f"in a new {short_name(change.op)}"
             is_new = change.kind == ADDED and not change.is_wrapper
             marks[change.computation, change.name] = Mark(ADDED if is_new else CHANGED, note)
         elif change.node:

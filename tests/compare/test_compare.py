@@ -352,6 +352,12 @@ def test_a_picture_has_the_removed_op_in_its_place():
     assert [label for label in labels(viewed(merged, marks=marks)) if label[0] in "+−~"] == ["− sin", "~ mul"]
 
 
+def test_a_picture_does_not_show_old_ops_as_new_for_being_in_a_new_call():
+    comparison = compare(program("return jnp.sin(a) - b"), program("return jax.jit(lambda x: jnp.sin(x))(a) - b"))
+    _, marks = with_changes_marked(comparison)
+    assert list(marks.values()) == [("changed", "in a new jit")]
+
+
 def test_different_dialects_say_what_to_do():
     with pytest.raises(GraphtoolError, match="--stage"):
         compare(program("return a"), program("return a", "hlo"))
