@@ -188,7 +188,7 @@ def _infer(flow: Flow) -> bool:
     beyond = [op for op in matmuls if op not in forward]
     if not _FEWEST_MATMULS <= len(matmuls) - len(beyond) <= len(beyond):
         return False
-    backward = reachable(beyond, lambda op: [each for each in _needs(op) if each not in forward])
+    backward = reachable(beyond, lambda op: () if op in forward else _needs(op))
     for op in flow.ops:
         if op.kind not in (INPUT, OUTPUT):
             op.phase = FORWARD if op in forward else BACKWARD if op in backward else UPDATE

@@ -125,10 +125,10 @@ class Worker:
 
 
 _running: set[Worker] = set()
-_waiting_jobs: set[Callable[[], None]] = set()
+_waiting_jobs: set[Callable[[], object]] = set()
 
 
-def while_waiting(job: Callable[[], None]) -> None:
+def while_waiting(job: Callable[[], object]) -> None:
     """Run `job` when this process next waits for a worker, if it ever does."""
     _waiting_jobs.add(job)
 

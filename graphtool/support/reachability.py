@@ -1,6 +1,7 @@
 """Breadth-first walks of any graph."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -10,7 +11,7 @@ def reachable(start: Iterable[_T], neighbours: Callable[[_T], Iterable[_T]], ste
     found = set(start)
     frontier = set(found)
     while frontier and steps != 0:
-        frontier = {other for each in frontier for other in neighbours(each) if other not in found}
+        frontier = set(chain.from_iterable(map(neighbours, frontier))) - found
         found |= frontier
         steps = steps and steps - 1
     return found

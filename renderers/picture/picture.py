@@ -15,6 +15,7 @@ from graphtool.renderers.picture.mermaid import to_mermaid
 from graphtool.renderers.picture.panels.page import lay_out_figure
 from graphtool.renderers.picture.style import Style
 from graphtool.renderers.picture.svg import needs_other_fonts, to_svg
+from graphtool.support.isolation import while_waiting
 from graphtool.support.version import VERSION
 from graphtool.views.figure.choice import figure_or_view, picture_in_place
 from graphtool.views.model import View, ViewOptions
@@ -40,6 +41,7 @@ class Picture:
         """A picture whose size the user left to us is folded further until it fits a page."""
         assert self._graphviz
         options, view = self._options, self.view
+        while_waiting(lambda: self.graph_digest)
         if view.is_figure:
             return lay_out_figure(view, self._style, self._graphviz)
         must_fit = not (options.draw_all or options.max_nodes or options.expand or options.depth is not None)

@@ -52,13 +52,12 @@ class Costs(Measure[Cost]):
     def _worked_out(self, usage: Usage, node: Node) -> Cost:
         inner: tuple[Cost, ...] = ()
         if node.calls:
-            callees = usage.callees[node.name]
             if is_fusion(node):
                 traffic = self.fusions.traffic(usage, node)
                 return Cost(bytes=sum(traffic.read) + traffic.written)
             if is_loop(node) or any(runs_of(node, call) for call in node.calls):
                 return NOTHING
-            inner = tuple([self.total(callee) for callee in callees])
+            inner = tuple([self._of_part(usage, node, which) for which in range(len(node.calls))])
         types = usage.wiring.types
         operands = tuple([types[each] if type(each) is str else each[0] for each in node.operands])
         results = (node.results[0].type,) if len(node.results) == 1 else tuple([each.type for each in node.results])
@@ -68,6 +67,17 @@ class Costs(Measure[Cost]):
         if cost is None:
             cost = self._known[key] = cost_of(facts_of(node), *key[1:]) or Cost(unknown=frozenset({label_of(node)}))
         return cost
+
+    def _of_part(self, usage: Usage, node: Node, which: int) -> Cost:
+        """XLA gives each reduction its own copy of a reducer of one op."""
+        callee = self.program.module.computations[node.calls[which].computation]
+        only = callee.nodes[0] if len(callee.nodes) == 1 else None
+        if not only or only.calls or not only.results or callee.outputs != (only.results[0].name,):
+            return self.total(usage.callees[node.name][which])
+        key = only.op, only.attributes, *[each.type for each in (*callee.parameters, *only.results)]
+        if key not in self._known:
+            self._known[key] = self.total(usage.callees[node.name][which])
+        return self._known[key]
 
     def both(self, one: Cost, other: Cost) -> Cost:
         return one.plus(other)

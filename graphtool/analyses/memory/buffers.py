@@ -6,9 +6,9 @@ A value has one buffer for each of its arrays, so a tuple is only a list of buff
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from graphtool.analyses.fusions import Fusions
 from graphtool.analyses.memory.shards import Shards
@@ -70,7 +70,7 @@ class Buffers:
     def __init__(self, allocator: Allocator, usage: Usage) -> None:
         self._allocator = allocator
         self._usage = usage
-        self._position = self._leaf = 0
+        self._position = 0
         # For what takes no memory here: a constant, or a value that nothing needs.
         self._nowhere = Buffer(0)
         self._stored: dict[Operand, list[Buffer]] = {}
@@ -99,26 +99,30 @@ class Buffers:
         stored, types_of, computation = self._stored, self._allocator.shards.types, self._usage.computation
         for position, node in enumerate(self._usage.nodes):
             self._position = position
-            if self._shares_nothing(node):
+            if not self._shares_nothing(node):
+                places = self._places(node, facts_of(node))
+            else:
+                places = ()
                 for operand in node.operands:
                     for buffer in stored.get(operand, ()):
                         buffer.last = position
-                places: Iterator[_Place] = iter(())
-            else:
-                places = iter(self._places(node, facts_of(node)))
-            self._leaf = -1
+            leaf = 0
             for value in node.results:
-                stored[value.name] = [self._at(next(places, None), leaf) for leaf in types_of(computation, value)]
+                own = stored[value.name] = []
+                for type_ in types_of(computation, value):
+                    own.append(self._at(places[leaf] if leaf < len(places) else None, type_, leaf))
+                    leaf += 1
         self._position = len(self._usage.nodes)
 
     def _shares_nothing(self, node: Node) -> bool:
         """Most ops read all their operands and make new results, and need no closer look."""
+        if not node.calls:
+            return _is_plain(node.op)
         if is_fusion(node):
             return not self._allocator.fusions.traffic(self._usage, node).overwritten and not declared_aliases(node)
-        return not node.calls and _is_plain(node.op)
+        return node.calls[0].role == "reducer" and _is_plain(node.op)
 
-    def _at(self, place: _Place, type_: str) -> Buffer:
-        self._leaf += 1
+    def _at(self, place: _Place, type_: str, leaf: int) -> Buffer:
         if isinstance(place, Buffer):
             return place
         if place and self._allocator.is_compiled:
@@ -126,9 +130,9 @@ class Buffers:
         if (size := bytes_of(type_)) is None:
             raise UnknownSizeError
         position, replaced = self._position, place.target if place else None
-        is_handed_up = not place and position in self.handed_up
-        self.made.append(Buffer(size, position, position, replaced, None, self._leaf, is_handed_up))
-        return self.made[-1]
+        buffer = Buffer(size, position, position, replaced, None, leaf, not place and position in self.handed_up)
+        self.made.append(buffer)
+        return buffer
 
     def _of(self, value: Operand) -> list[Buffer]:
         return self._stored.get(value) or [self._nowhere] * len(leaves_of(self._usage.wiring.type_of(value)))
@@ -173,13 +177,17 @@ class Buffers:
 
     def _is_spelt_out_scalar(self, node: Node) -> bool:
         """Lowering writes `x * 2` with an array of twos, which XLA never stores."""
-        wiring, name = self._usage.wiring, node.results[0].name
         if self._allocator.is_compiled or self._allocator.module.dialect == "jaxpr" or len(node.operands) != 1:
             return False
-        if dimensions_of(wiring.type_of(node.operands[0])) != () or name in self._usage.computation.outputs:
-            return False
-        users = wiring.users[wiring.makers[name][0]]
-        return all(facts_of(wiring.nodes[position]).kind == Kind.ELEMENTWISE for position, _ in users)
+        is_scalar = dimensions_of(self._usage.wiring.type_of(node.operands[0])) == ()
+        return is_scalar and node.results[0].name not in self._read_as_arrays
+
+    @cached_property
+    def _read_as_arrays(self) -> set[Operand]:
+        """The values that are returned, or read by an op that is not elementwise."""
+        computation = self._usage.computation
+        read = (node.operands for node in computation.nodes if facts_named(node.op).kind != Kind.ELEMENTWISE)
+        return set(computation.outputs).union(*read)
 
     def _in_place(self, node: Node, facts: Facts) -> list[_Place]:
         aliases = declared_aliases(node)

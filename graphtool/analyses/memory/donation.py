@@ -25,7 +25,8 @@ def donated_inputs(module: Module) -> set[int]:
 def _given_to_a_jit(main: Computation) -> Iterator[int]:
     positions = {each.name: position for position, each in enumerate(main.parameters)}
     for node in main.nodes:
-        flags = _FLAG.findall(lookup(node.attributes, DONATED_OPERANDS)) if node.calls else []
+        if not node.calls or not (flags := _FLAG.findall(lookup(node.attributes, DONATED_OPERANDS))):
+            continue
         # Equal flags are written once.
         for operand, flag in zip(node.operands, flags * len(node.operands) if len(flags) == 1 else flags, strict=False):
             if flag == "True" and isinstance(operand, str) and operand in positions:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphtool.ir.dialects.facts import Kind, Trait
-from graphtool.ir.dialects.ops import facts_of
+from graphtool.ir.dialects.ops import facts_named, facts_of
 from graphtool.program.flow import INPUT, PORT, Flow, Op, Region, Result, Wire
 from graphtool.program.phases import BACKWARD, FORWARD, UPDATE
 
@@ -18,28 +18,35 @@ class Residual(NamedTuple):
 
 def residuals(flow: Flow) -> list[Residual]:
     """The inputs are left out, since they are there anyway."""
-    fusions = {op: _fusion_around(op.region) for op in flow.ops}
-    # XLA repeats cheap forward ops inside a backward fusion, and stores nothing of them.
-    late_fusions = {fusions[op] for op in flow.ops if op.phase == BACKWARD} - {None}
-
-    def is_backward(op: Op) -> bool:
-        if op.node and op.sources and facts_of(op.node).has(Trait.ASYNC_END):
-            return is_backward(op.sources[0])
-        return op.phase == BACKWARD or fusions[op] in late_fusions
-
-    gradients = _gradients(flow)
+    backward, gradients = _backward(flow), _gradients(flow)
     kept: dict[tuple[Op, Result], str] = {}
     for op in flow.ops:
-        if is_backward(op) and not op.is_dead and not _is_view(op):
-            for wire in _stored_operands(op):
-                source = wire.source
-                if source in gradients or source.phase == UPDATE:
-                    continue
-                if not (is_backward(source) or _is_in_backward_loop(source)):
-                    kept[source, wire.result] = wire.type
+        if op not in backward or op.is_dead or _is_view(op):
+            continue
+        for wire in _stored_operands(op):
+            source = wire.source
+            is_late = source in backward or source in gradients or source.phase == UPDATE
+            if not is_late and not _is_in_backward_loop(source):
+                kept[source, wire.result] = wire.type
     found = [Residual(*_in_body(op, result), type_) for (op, result), type_ in kept.items()]
     # A loop may also stack what it was given, and that is a copy.
     return [each for each in found if each.op.kind not in (INPUT, Kind.CONSTANT) or each.type != each.op.type]
+
+
+def _backward(flow: Flow) -> set[Op]:
+    """XLA repeats cheap forward ops inside a backward fusion, and stores nothing of them."""
+    backward = {op for op in flow.ops if op.phase == BACKWARD}
+    for fusion in {_fusion_around(region) for region in {op.region for op in backward}}:
+        if fusion:
+            backward.update(fusion.ops())
+    for op in flow.ops:
+        # The end of an asynchronous op goes with its start.
+        if op.node and op.sources and facts_named(op.node.op).has(Trait.ASYNC_END):
+            if op.sources[0] in backward:
+                backward.add(op)
+            else:
+                backward.discard(op)
+    return backward
 
 
 def _gradients(flow: Flow) -> set[Op]:
@@ -68,9 +75,9 @@ def _fusion_around(region: Region | None) -> Region | None:
 
 
 def _is_view(op: Op) -> bool:
-    if not op.node or (facts := facts_of(op.node)).has(Trait.ASYNC_END):
+    if not op.node or not (facts := facts_of(op.node)).has(Trait.ALIASES):
         return False
-    return facts.has(Trait.ALIASES) and len(op.uses) >= len(op.node.results)
+    return not facts.has(Trait.ASYNC_END) and len(op.uses) >= len(op.node.results)
 
 
 def _is_shared_broadcast(op: Op) -> bool:
