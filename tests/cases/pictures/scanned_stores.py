@@ -1,4 +1,4 @@
-"""What a loop makes from its counter alone goes together, and so do the stores of its results."""
+"""What a loop makes from its counter alone goes with the block that uses it."""
 
 import jax
 

@@ -318,9 +318,11 @@ def test_a_model_gets_a_figure_sooner_the_more_layers_it_has(arrays, products, o
 
 
 def test_a_figure_of_very_few_boxes_gives_way_to_the_ops():
-    def chain(params, x):
-        for _ in range(40):
-            x = jax.lax.sin(x) * 2
-        return x @ (params[0] @ params[1] @ params[2])
+    def layer(params, x):
+        return (x @ params["w"] + params["b"]) * params["gain"]
 
-    assert not figure_or_view(Program(traced(chain, [f32(4, 4)] * 3, f32(2, 4))), ViewOptions()).is_figure
+    def model(params, x):
+        return layer(params, functools.reduce(lambda y, _: jax.lax.sin(y) * x, range(40), x))
+
+    module = traced(model, {"w": f32(4, 4), "b": f32(4), "gain": f32(4)}, f32(2, 4))
+    assert not figure_or_view(Program(module), ViewOptions()).is_figure
