@@ -77,9 +77,10 @@ def constraints_in(module: Module) -> tuple[Constraint, ...]:
             if common_name(node.op) not in ("sharding_constraint", "reshard"):
                 continue
             maker, (sharding, *_) = makers.get(node.operands[0]), stated.of(node, node.results[0])
-            if sharding and maker and maker.origin.source and node.origin.source:
-                lines = node.origin.source[0][:2], maker.origin.source[0][:2]
-                found.append(Constraint(*lines, axes_splitting(sharding)))
+            if not (sharding and node.origin.source and isinstance(operand := node.operands[0], str)):
+                continue
+            made_at = maker.origin.source[0][:2] if maker and maker.origin.source else operand
+            found.append(Constraint(node.origin.source[0][:2], made_at, axes_splitting(sharding)))
     return tuple(dict.fromkeys(found))
 
 

@@ -107,7 +107,9 @@ class Target:
             yield self
             return
         target = self if self.is_python else dataclasses.replace(self, source=self._read_source())
-        with tempfile.TemporaryDirectory(prefix="graphtool-", ignore_cleanup_errors=True) as folder:
+        # An earlier revision's worker may write nowhere in today's checkout, where the temporary folder may be.
+        parent = redirect.copy if (redirect := self.options.imports.redirect) else None
+        with tempfile.TemporaryDirectory(prefix="graphtool-", dir=parent, ignore_cleanup_errors=True) as folder:
             yield target.with_options(dump_to=os.path.abspath(folder))
 
     def pass_dump(self) -> "PassDump":

@@ -52,8 +52,8 @@ class Constraint(NamedTuple):
     """A sharding that the user asked for. The compiled program has no op for it."""
 
     line: tuple[str, int]
-    of_operand: tuple[str, int]
-    """The file and the line that made the array."""
+    of_operand: tuple[str, int] | str
+    """The file and the line that made the array, or its name if it is an input."""
     axes: tuple[str, ...]
     """Those over which it is to be split."""
 

@@ -7,6 +7,7 @@ XLA often gives a gather the line of the op that made the array, and not of the 
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from graphtool.analyses.provenance import input_gathered_by
 from graphtool.ir import Frame, Node
 from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import facts_named, facts_of, only_rearranges, primitive_of
@@ -50,10 +51,11 @@ def forcing_line(
     maker = maker_before(op, element or 0, _computes)
     if recorded and _has_the_record_of_its_cause(op, recorded.node, maker, reader):
         return recorded.site.file_line
-    lines = {
-        each.site.file_line for each in (recorded, maker, *(each.instance for each in passed if tells(each))) if each
-    }
-    asked = {Frame(*each.line) for each in constraints if Frame(*each.of_operand) in lines}
+    # An op that XLA left with no record may have been given its reader's line.
+    own = [each.instance for each in passed if each.node and primitive_of(each.node)]
+    made_at: set[object] = {line[:2] for each in (recorded, maker, *own) if each and (line := each.site.line)}
+    made_at.add(input_gathered_by(op.instance, element or 0))
+    asked = {Frame(*each.line) for each in constraints if each.of_operand in made_at}
     if not asked:
         return reader and reader.site.file_line
     # An op such as a sort may move an array again that a constraint has left where it was.

@@ -46,6 +46,11 @@ def cast_and_constrained(x):
     return jnp.einsum("abc,dbc->ad", x, x)
 
 
+def constrained_input(x):
+    x = lax.with_sharding_constraint(x, over())  # needs it
+    return jnp.einsum("abc,dbc->ad", x, x)
+
+
 def constrained_as_it_is(x):
     x = lax.with_sharding_constraint(jnp.tanh(x), over("d"))
     return lax.top_k(x, 4)[0]  # needs it
@@ -65,7 +70,8 @@ def written_by_hand(x):
 
 
 @pytest.mark.parametrize(
-    "function", [ranked, constrained, cast_and_constrained, constrained_as_it_is, summed, written_by_hand]
+    "function",
+    [ranked, constrained, cast_and_constrained, constrained_input, constrained_as_it_is, summed, written_by_hand],
 )
 def test_the_line_that_needs_it(function):
     lines, start = inspect.getsourcelines(function)
