@@ -13,7 +13,7 @@ from graphtool.errors import GraphtoolError
 from graphtool.support import saving
 
 if TYPE_CHECKING:
-    from graphtool.run.bench.contestant import Entry
+    from graphtool.run.bench.contestant import Entrant
 
 _REFUSED = ("stage", "module", "max_input_size", "pass_", "chip", "profile")
 _OWN_HELP = {
@@ -97,9 +97,9 @@ def bench(
     return 0 if all(row.matches for row in report.timed) else 1
 
 
-def _entry(target: str, chosen: Mapping[str, Any]) -> "Entry":
+def _entry(target: str, chosen: Mapping[str, Any]) -> "Entrant":
     from graphtool.commands.targets import resolve
-    from graphtool.run.bench.contestant import ENGINE_SECONDS, Entry
+    from graphtool.run.bench.contestant import ENGINE_SECONDS, Entrant
 
     resolved, applying = resolve(target, chosen)
     if not resolved.is_python:
@@ -107,7 +107,7 @@ def _entry(target: str, chosen: Mapping[str, Any]) -> "Entry":
         raise GraphtoolError(problem, "Write module:function or file.py:function. For a saved graph, try `stats`.")
     options = resolved.options
     limit = applying.get("timeout") or ENGINE_SECONDS
-    return Entry(target, resolved.reference, resolved.as_traced(), resolved.folder, options.timeout, limit)
+    return Entrant(target, resolved.reference, resolved.as_traced(), resolved.folder, options.timeout, limit)
 
 
 for _option in bench.params:

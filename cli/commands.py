@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from graphtool.cli import completion
-from graphtool.cli.help import Group
+from graphtool.cli.help import CommandGroup
 from graphtool.cli.printing import plain_warnings, print_error
 from graphtool.errors import GraphtoolError, unexpected
 from graphtool.support import files_read
@@ -42,7 +42,7 @@ class _Commands(UserDict[str, Any]):
 
 
 @click.group(
-    cls=Group,
+    cls=CommandGroup,
     commands=_Commands(ChainMap(*_COMMANDS.values())),
     sections={title: list(names) for title, names in _COMMANDS.items()},
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -30,7 +30,7 @@ class Command(click.Command):
                     formatter.write_dl(records, col_max=24)
 
 
-class Group(click.Group):
+class CommandGroup(click.Group):
     def __init__(self, *args: Any, sections: dict[str, list[str]], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._sections = sections

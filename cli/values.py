@@ -13,7 +13,7 @@ from graphtool.errors import GraphtoolError
 
 if TYPE_CHECKING:
     from graphtool.commands.targets import Target
-    from graphtool.run.values.running import Job
+    from graphtool.run.values.running import ValuesJob
 
 _FORMATS = ("text", "json", *DRAWN)
 _WIDEST = 140
@@ -83,12 +83,12 @@ def values(
         raise click.exceptions.Exit(1)
 
 
-def _job(found: "Target", like: "Job | None" = None) -> "Job":
+def _job(found: "Target", like: "ValuesJob | None" = None) -> "ValuesJob":
     """The other side of a comparison takes the first's arguments, unless it is given its own."""
     import dataclasses
 
     from graphtool.exporters.options import ExportOptions, Hardware, StageOptions
-    from graphtool.run.values.running import Job
+    from graphtool.run.values.running import ValuesJob
 
     if not found.is_python:
         problem = f"values has to run Python code, and {found.reference} names no function"
@@ -102,4 +102,4 @@ def _job(found: "Target", like: "Job | None" = None) -> "Job":
             trace, inputs=given.inputs, shapes=given.shapes, statics=given.statics | trace.statics
         )
     options = ExportOptions(trace, stage, found.options.imports)
-    return Job(found.reference, options, found.options.timeout, found.folder)
+    return ValuesJob(found.reference, options, found.options.timeout, found.folder)

@@ -80,6 +80,16 @@ def test_no_two_parts_of_a_package_import_each_other():
     graphlib.TopologicalSorter(parts_used).prepare()
 
 
+def test_classes_share_a_name_only_where_each_framework_has_its_own():
+    homes = defaultdict(list)
+    for parts, path in sources():
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ClassDef):
+                homes[node.name.lstrip("_")].append(parts)
+    for name, files in homes.items():
+        assert len({(parts[0], *parts[2:]) if parts[0] == "exporters" else parts for parts in files}) == 1, name
+
+
 def test_few_modules_are_loose():
     assert len([parts for parts, _ in sources() if len(parts) == 1]) <= 10
 

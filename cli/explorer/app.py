@@ -12,7 +12,7 @@ from textual.widgets import Input, Static, Tree
 
 from graphtool.cli.explorer import describing, showing
 from graphtool.cli.explorer.commands import HELP, Session
-from graphtool.cli.explorer.scope_tree import Branch, ScopeTree, places_in
+from graphtool.cli.explorer.scope_tree import ScopeTree, Subtree, places_in
 from graphtool.cli.explorer.widgets import OpList, Page, Picker, details
 from graphtool.commands.targets import Target
 from graphtool.errors import GraphtoolError
@@ -39,7 +39,7 @@ _MAX_CHOICES = 200
 _Result = TypeVar("_Result")
 
 
-class _Listing(NamedTuple):
+class _ShownOps(NamedTuple):
     stage: str
     title: str
     places: Sequence[Place]
@@ -81,7 +81,7 @@ class Explorer(App[None]):
         self._target, self._browser = target, browser
         self.stage = target.options.stage or session.export.module.dialect
         self._sessions = {self.stage: session}
-        self._history: list[_Listing] = []
+        self._history: list[_ShownOps] = []
         self._title = self._asking = ""
         self._wanted_picture = ViewOptions()
         self.scopes, self.ops = ScopeTree(), OpList(session.program)
@@ -116,17 +116,17 @@ class Explorer(App[None]):
         self.scopes.load(self.program)
         self.scopes.border_title = self.stage
 
-    def _computation(self, name: str, cursor: int | None = None) -> _Listing:
+    def _computation(self, name: str, cursor: int | None = None) -> _ShownOps:
         computation = self.program.module.computations[name]
         first_op = len(computation.parameters) if computation.nodes else 0
-        return _Listing(
+        return _ShownOps(
             self.stage,
             shown_name(self.program.module, computation),
             self.program.places(name),
             first_op if cursor is None else cursor,
         )
 
-    def _show(self, listing: _Listing) -> None:
+    def _show(self, listing: _ShownOps) -> None:
         if listing.stage != self.stage:
             self.stage = listing.stage
             self._load_tree()
@@ -134,8 +134,8 @@ class Explorer(App[None]):
         self.ops.border_title = Text(printable(f"{listing.title} · {len(listing.places):,}"))
         self.ops.show(listing.places, listing.cursor)
 
-    def _go(self, listing: _Listing) -> None:
-        self._history.append(_Listing(self.stage, self._title, self.ops.places, self.ops.cursor))
+    def _go(self, listing: _ShownOps) -> None:
+        self._history.append(_ShownOps(self.stage, self._title, self.ops.places, self.ops.cursor))
         self._show(listing)
 
     def _say(self, message: object, is_error: bool = False) -> None:
@@ -147,15 +147,15 @@ class Explorer(App[None]):
         self._details.border_title = Text(describing.in_brief(self.program, place)[0] if place else "")
         self._details.scroll_home(animate=False, immediate=True)
 
-    def on_tree_node_highlighted(self, event: Tree.NodeHighlighted[Branch]) -> None:
+    def on_tree_node_highlighted(self, event: Tree.NodeHighlighted[Subtree]) -> None:
         if self.scopes.has_focus and (branch := event.node.data) and not branch.callees:
             whole = self._computation(branch.computation)
             part = (
-                _Listing(self.stage, "/".join(branch.path), places_in(self.program, branch)) if branch.path else whole
+                _ShownOps(self.stage, "/".join(branch.path), places_in(self.program, branch)) if branch.path else whole
             )
             self._show(part)
 
-    def on_tree_node_selected(self, event: Tree.NodeSelected[Branch]) -> None:
+    def on_tree_node_selected(self, event: Tree.NodeSelected[Subtree]) -> None:
         event.node.expand()
         self.ops.focus()
 
@@ -173,7 +173,7 @@ class Explorer(App[None]):
                 what, lambda _: self.program.callers[place.computation]
             )(place)
             if len(found) > _MAX_CHOICES:
-                self._go(_Listing(self.stage, f"{what}s", found))
+                self._go(_ShownOps(self.stage, f"{what}s", found))
             else:
                 lines = [describing.line(self.program, each) for each in found]
                 self._choose(what, lines, lambda chosen: self._go(self._computation(*found[chosen])))
@@ -208,7 +208,7 @@ class Explorer(App[None]):
         elif self._asking == "command":
             self._run(event.value)
         elif found := self.session.search.for_words(event.value):
-            self._go(_Listing(self.stage, f"search {event.value}", found))
+            self._go(_ShownOps(self.stage, f"search {event.value}", found))
         else:
             self._say(f"Nothing matches {event.value}.")
 
@@ -222,7 +222,9 @@ class Explorer(App[None]):
             self.exit()
         elif answer.places:
             self._go(
-                _Listing(self.stage, command, answer.places, answer.places.index(answer.centre) if answer.centre else 0)
+                _ShownOps(
+                    self.stage, command, answer.places, answer.places.index(answer.centre) if answer.centre else 0
+                )
             )
             if answer.picture:
                 self._open(answer.picture)
@@ -271,9 +273,9 @@ class Explorer(App[None]):
             return
         program = self._sessions[stage].program
         if line and (places := self._sessions[stage].search.on_line(line)):
-            self._go(_Listing(stage, str(line), places))
+            self._go(_ShownOps(stage, str(line), places))
         else:
-            self._go(_Listing(stage, program.module.entry, program.places(program.module.entry)))
+            self._go(_ShownOps(stage, program.module.entry, program.places(program.module.entry)))
             self._say(f"No op of {line} is left at this stage." if line else "That op has no source line.")
 
     def _in_background(self, work: Callable[[], _Result], then: Callable[[_Result], None]) -> None:

@@ -75,7 +75,7 @@ GPUS = {
 }
 
 
-class Request(NamedTuple):
+class ChipRequest(NamedTuple):
     name: str
     """A key of `TPUS` or `GPUS`, or the path of a GPU's configuration."""
     size: tuple[int, ...]
@@ -90,14 +90,14 @@ class Request(NamedTuple):
         return math.prod(self.size) * (TPUS[self.name].devices_in_a_chip if self.name in TPUS else 1)
 
 
-def requested(text: str) -> Request:
+def requested(text: str) -> ChipRequest:
     name, _, size = (text, "", "") if text.endswith(CONFIG_SUFFIXES) or ":" not in text else text.rpartition(":")
     if not name.endswith(CONFIG_SUFFIXES) and (name := name.lower()) not in TPUS | GPUS:
         known = f"Give one of {', '.join(TPUS | GPUS)}, or a dump's gpu_target_config.pbtxt."
         raise GraphtoolError(f"there is no chip {shorten(name)}", did_you_mean(name, [*TPUS, *GPUS], known))
     is_valid = re.fullmatch(r"(?:[1-9]\d{0,4}(?:x[1-9]\d{0,4})*)?", size)
     numbers = tuple(map(int, size.split("x"))) if is_valid and size else ()
-    request = Request(name, _tpu_size(name, numbers) if name in TPUS else _gpu_size(numbers))
+    request = ChipRequest(name, _tpu_size(name, numbers) if name in TPUS else _gpu_size(numbers))
     if not (is_valid and request.size and request.devices <= _MAX_DEVICES):
         example = {2: "2x4", 3: "2x2x2"}[TPUS[name].axes] if name in TPUS else "8, or 4x8 for four hosts"
         raise GraphtoolError(f"--chip cannot have the size {shorten(size)}", f"Write it as in {name}:{example}.")

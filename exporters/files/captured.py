@@ -5,25 +5,25 @@ import os
 from typing import NamedTuple
 
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.files.module_choice import Choice
+from graphtool.exporters.files.module_choice import ModuleChoice
 
 INDEX = "graphtool-capture.jsonl"
 HEADING = {"graphtool": "capture", "schema": 1}
 
 
-class Entry(NamedTuple):
+class CapturedFile(NamedTuple):
     label: str
     """The function's name, and a number from its second program on."""
     file: str
     sha256: str
 
 
-def entries_in(folder: str) -> list[Entry]:
+def entries_in(folder: str) -> list[CapturedFile]:
     path = os.path.join(folder, INDEX)
     try:
         with open(path, "rb") as index:
             heading, *rows = [json.loads(line) for line in index if line.endswith(b"\n")]
-        entries = [Entry(*(row[key] for key in Entry._fields)) for row in rows]
+        entries = [CapturedFile(*(row[key] for key in CapturedFile._fields)) for row in rows]
         is_ours = heading == HEADING and all(type(part) is str for entry in entries for part in entry)
         if is_ours and all(os.path.basename(entry.file) == entry.file for entry in entries):
             return entries
@@ -34,10 +34,10 @@ def entries_in(folder: str) -> list[Entry]:
     raise GraphtoolError(f"{path} is damaged, or is not graphtool's", "Remove it, or use another folder.")
 
 
-def captured_in(folder: str) -> list[Choice]:
+def captured_in(folder: str) -> list[ModuleChoice]:
     paths = {entry.label: os.path.join(folder, entry.file) for entry in entries_in(folder)}
     return [
-        Choice(label, label, label, "", "jaxpr", os.path.getsize(path), path)
+        ModuleChoice(label, label, label, "", "jaxpr", os.path.getsize(path), path)
         for label, path in paths.items()
         if os.path.isfile(path)
     ]

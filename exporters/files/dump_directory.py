@@ -14,7 +14,7 @@ from graphtool.errors import GraphtoolError
 from graphtool.exporters.files import content
 from graphtool.exporters.files.captured import captured_in
 from graphtool.exporters.files.containers import has_binary_mark, is_profile
-from graphtool.exporters.files.module_choice import Choice
+from graphtool.exporters.files.module_choice import ModuleChoice
 from graphtool.support import files_read
 
 _PROGRAM = r"(?P<prefix>.*?)module_(?P<number>\d+)(?:\.(?!cl_\d)(?P<name>.+?))??(?:\.cl_\d+)?"
@@ -29,7 +29,7 @@ _OWN_SUFFIXES = (".hlo", ".mlir", ".mlirbc", ".graph")
 _DRAWN_SUFFIXES = (".svg", ".png", ".pdf", ".mmd")
 
 
-class _Program(NamedTuple):
+class _DumpedName(NamedTuple):
     prefix: str
     number: str
     name: str
@@ -38,8 +38,8 @@ class _Program(NamedTuple):
         return f"{self.prefix}module_{self.number}.{self.name}".removesuffix(".")
 
 
-def modules_in_directory(folder: str) -> list[Choice]:
-    programs: dict[_Program, dict[str, Choice]] = {}
+def modules_in_directory(folder: str) -> list[ModuleChoice]:
+    programs: dict[_DumpedName, dict[str, ModuleChoice]] = {}
     others = captured_in(folder)
     for file in _names_in(folder):
         path, plain, label = os.path.join(folder, file), file.removesuffix(".gz"), _EXTENSION.sub("", file)
@@ -52,7 +52,7 @@ def modules_in_directory(folder: str) -> list[Choice]:
             # Text sorts after the proto of the same phase, and takes its place.
             programs.setdefault(_program(dumped), {})[label] = _choice(label, dumped["phase"], path)
         elif _is_hlo(path, plain) or (not _is_by_product(plain) and _is_other_module(path, plain)):
-            others.append(Choice(plain, plain, label, "", "", os.path.getsize(path), path))
+            others.append(ModuleChoice(plain, plain, label, "", "", os.path.getsize(path), path))
     for program, choice in _mlir_phases(folder):
         programs.setdefault(program, {})[choice.label] = choice
     choices = [
@@ -73,12 +73,12 @@ def _names_in(folder: str) -> list[str]:
         raise GraphtoolError(f"cannot read {folder}: {(error.strerror or '').lower()}") from None
 
 
-def _program(match: re.Match[str]) -> _Program:
-    return _Program(match["prefix"], match["number"], match["name"] or "")
+def _program(match: re.Match[str]) -> _DumpedName:
+    return _DumpedName(match["prefix"], match["number"], match["name"] or "")
 
 
-def _choice(label: str, phase: str, path: str) -> Choice:
-    return Choice(label, "", "", phase, _stage_of(phase), os.path.getsize(path), path)
+def _choice(label: str, phase: str, path: str) -> ModuleChoice:
+    return ModuleChoice(label, "", "", phase, _stage_of(phase), os.path.getsize(path), path)
 
 
 def _stage_of(phase: str) -> str:
@@ -107,7 +107,7 @@ def _is_other_module(path: str, name: str) -> bool:
     return name.endswith(_OWN_SUFFIXES)
 
 
-def _mlir_phases(folder: str) -> Iterator[tuple[_Program, Choice]]:
+def _mlir_phases(folder: str) -> Iterator[tuple[_DumpedName, ModuleChoice]]:
     """A program's own folder has the StableHLO that XLA was given, and one under `shardy` has that pass's steps."""
     for parent in ("", "shardy"):
         if not os.path.isdir(os.path.join(folder, parent)):
@@ -122,17 +122,17 @@ def _mlir_phases(folder: str) -> Iterator[tuple[_Program, Choice]]:
                         yield _program(dumped), _choice(label, phase, os.path.join(place, file))
 
 
-def _joined(programs: dict[_Program, dict[str, Choice]]) -> dict[_Program, list[Choice]]:
+def _joined(programs: dict[_DumpedName, dict[str, ModuleChoice]]) -> dict[_DumpedName, list[ModuleChoice]]:
     """One program's files can differ in how they name it. They are joined where there is only one way to."""
-    joined: dict[_Program, list[Choice]] = {}
-    by_number: dict[str, list[_Program]] = {}
+    joined: dict[_DumpedName, list[ModuleChoice]] = {}
+    by_number: dict[str, list[_DumpedName]] = {}
     for program in programs:
         by_number.setdefault(program.number, []).append(program)
     for program, phases in programs.items():
         fuller = [other for other in by_number[program.number] if _says_more(other, program)]
         joined.setdefault(fuller[0] if len(fuller) == 1 else program, []).extend(phases.values())
     # A TPU's compiler gives the optimised module a later number.
-    unfinished: dict[str, list[_Program]] = {}
+    unfinished: dict[str, list[_DumpedName]] = {}
     in_order = sorted(joined, key=lambda program: (int(program.number), program))
     for program in in_order:
         stages = {choice.stage for choice in joined[program]}
@@ -144,6 +144,6 @@ def _joined(programs: dict[_Program, dict[str, Choice]]) -> dict[_Program, list[
     return {program: joined[program] for program in in_order if program in joined}
 
 
-def _says_more(full: _Program, short: _Program) -> bool:
+def _says_more(full: _DumpedName, short: _DumpedName) -> bool:
     """A folder's name has no time in it, and a file's name that would be too long has no module name."""
     return full != short and short.prefix in ("", full.prefix) and short.name in ("", full.name)

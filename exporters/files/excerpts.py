@@ -38,7 +38,7 @@ _LOG_PREFIX = re.compile(
 )
 
 
-class Excerpt(NamedTuple):
+class ModuleText(NamedTuple):
     kind: str
     """`hlo`, `stablehlo`, `text` or `json`."""
     name: str
@@ -46,7 +46,7 @@ class Excerpt(NamedTuple):
     text: str
 
 
-def find_modules(text: str, file: str) -> list[Excerpt]:
+def find_modules(text: str, file: str) -> list[ModuleText]:
     text = _LOG_PREFIX.sub("\n", "\n" + text)[1:]
     if not text or text.isspace():
         raise GraphtoolError(f"{file} is empty")
@@ -74,7 +74,7 @@ def find_modules(text: str, file: str) -> list[Excerpt]:
     return found
 
 
-def _before(text: str, excerpt: Excerpt) -> str:
+def _before(text: str, excerpt: ModuleText) -> str:
     return "\n".join(text.split("\n", excerpt.line - 1)[:-1])
 
 
@@ -83,11 +83,11 @@ def _saved_name(text: str, position: int) -> str:
     return name[1] if name else ""
 
 
-def _cut(text: str, kind: str, starts: list[tuple[int, str]]) -> list[Excerpt]:
+def _cut(text: str, kind: str, starts: list[tuple[int, str]]) -> list[ModuleText]:
     return _cut_mixed(text, [(start, kind, name) for start, name in starts])
 
 
-def _cut_mixed(text: str, starts: list[tuple[int, str, str]]) -> list[Excerpt]:
+def _cut_mixed(text: str, starts: list[tuple[int, str, str]]) -> list[ModuleText]:
     """Each module runs to the next one, or to a fence."""
     excerpts, line, counted = [], 1, 0
     for (start, kind, name), end in zip(starts, [*(each[0] for each in starts[1:]), len(text)], strict=False):
@@ -99,11 +99,11 @@ def _cut_mixed(text: str, starts: list[tuple[int, str, str]]) -> list[Excerpt]:
             body = body[: fence.start()]
         if kind == "stablehlo":
             body = body[: max((each.end() for each in _MLIR_LINE.finditer(body)), default=len(body))]
-        excerpts.append(Excerpt(kind, name, line, body))
+        excerpts.append(ModuleText(kind, name, line, body))
     return excerpts
 
 
-def _hlo_and_mlir(text: str) -> list[Excerpt]:
+def _hlo_and_mlir(text: str) -> list[ModuleText]:
     starts = [
         (header.start(), "hlo", header[1])
         for header in _HLO_HEADER.finditer(text)

@@ -11,13 +11,13 @@ from graphtool.exporters.export import Export
 from graphtool.exporters.files import content, module_choice
 from graphtool.exporters.files.containers import find_payload, is_profile
 from graphtool.exporters.files.dump_directory import modules_in_directory
-from graphtool.exporters.files.excerpts import Excerpt, find_modules
+from graphtool.exporters.files.excerpts import ModuleText, find_modules
 from graphtool.exporters.files.migration import migrated
-from graphtool.exporters.files.module_choice import Choice
+from graphtool.exporters.files.module_choice import ModuleChoice
 from graphtool.exporters.hlo.assignments import assignment_beside, from_proto
 from graphtool.ir import Module, lookup
 from graphtool.ir.dialects.annotations import FROM_PROTO
-from graphtool.ir.report import Report
+from graphtool.ir.report import ModuleReport
 from graphtool.limits import MAX_INPUT_BYTES
 from graphtool.support import files_read
 from graphtool.support.isolation import no_collection
@@ -42,7 +42,7 @@ def read_file(path: str, options: FileOptions) -> Export:
     choice = module_choice.choose(choices, content.name_of(path), options.module, options.stage)
     export = read_choice(choice, path, options)
     if assignment := assignment_beside(path, lambda file: content.read_bytes(file, options.max_bytes)):
-        return export._replace(module=export.module._replace(report=Report(assignment=assignment)))
+        return export._replace(module=export.module._replace(report=ModuleReport(assignment=assignment)))
     return export
 
 
@@ -52,7 +52,7 @@ def stage_of(module: Module) -> str:
     return "optimized" if module.dialect == "hlo" and is_compiled else module.dialect
 
 
-def modules_in(path: str, options: FileOptions) -> list[Choice]:
+def modules_in(path: str, options: FileOptions) -> list[ModuleChoice]:
     if os.path.isdir(path):
         return _modules_in_folder(path, options)
     name, data = content.name_of(path), content.read_bytes(path, options.max_bytes)
@@ -64,7 +64,7 @@ def modules_in(path: str, options: FileOptions) -> list[Choice]:
         hint = "Give the .xplane.pb that the profiler wrote beside it, or its folder."
         raise GraphtoolError(f"{name} is a trace for a browser, which holds no programs", hint)
     if payload := find_payload(data, name):
-        return [Choice(name, name, name, "", payload[0], len(data), payload)]
+        return [ModuleChoice(name, name, name, "", payload[0], len(data), payload)]
     text = content.decode(data)
     excerpts = find_modules(text, name)
     if excerpts[0].kind in ("text", "json") and excerpts[0].text.strip() == text.strip():
@@ -72,7 +72,7 @@ def modules_in(path: str, options: FileOptions) -> list[Choice]:
     return module_choice.in_text(excerpts)
 
 
-def _modules_in_folder(folder: str, options: FileOptions) -> list[Choice]:
+def _modules_in_folder(folder: str, options: FileOptions) -> list[ModuleChoice]:
     try:
         return modules_in_directory(folder)
     except GraphtoolError:
@@ -83,24 +83,24 @@ def _modules_in_folder(folder: str, options: FileOptions) -> list[Choice]:
     return profiles.modules_in_profile(((each, content.read_bytes(each, options.max_bytes)) for each in files), folder)
 
 
-def read_choice(choice: Choice, path: str, options: FileOptions) -> Export:
+def read_choice(choice: ModuleChoice, path: str, options: FileOptions) -> Export:
     name = content.name_of(path)
     if isinstance(choice.place, str):
         print(f"Reading {choice.place}", file=sys.stderr)
         return read_file(choice.place, FileOptions("", None, options.max_bytes, options.keep_native))
     with no_collection():
-        if isinstance(choice.place, Excerpt):
+        if isinstance(choice.place, ModuleText):
             return _read_excerpt(choice.place, name, options.keep_native)
         from graphtool.exporters.files import native_readers
 
         kind, payload = choice.place
         if kind == "stablehlo":
             return native_readers.read_stablehlo(payload, name, 1, options.keep_native)
-        report = Report()
+        report = ModuleReport()
         if choice.is_profiled:
-            report = Report(assignment=partial(from_proto, payload), timing=choice.timing)
+            report = ModuleReport(assignment=partial(from_proto, payload), timing=choice.timing)
             payload = _module_of_profile(payload, choice.label, name)
-        export = _read_hlo(Excerpt("hlo", "", 1, native_readers.hlo_text_of_proto(payload, name)), name)
+        export = _read_hlo(ModuleText("hlo", "", 1, native_readers.hlo_text_of_proto(payload, name)), name)
         module = export.module._replace(attributes=(*export.module.attributes, (FROM_PROTO, "true")), report=report)
         return export._replace(module=module)
 
@@ -112,7 +112,7 @@ def _module_of_profile(proto: bytes, label: str, file: str) -> bytes:
     return found[1]
 
 
-def _read_excerpt(excerpt: Excerpt, file: str, keep_native: bool) -> Export:
+def _read_excerpt(excerpt: ModuleText, file: str, keep_native: bool) -> Export:
     # Each reader compiles its patterns on import, so only the one that is needed is loaded.
     if excerpt.kind == "hlo":
         return _read_hlo(excerpt, file)
@@ -129,7 +129,7 @@ def _read_excerpt(excerpt: Excerpt, file: str, keep_native: bool) -> Export:
     return Export(migrated(read_saved_json(excerpt.text, file, excerpt.line)))
 
 
-def _read_hlo(excerpt: Excerpt, file: str) -> Export:
+def _read_hlo(excerpt: ModuleText, file: str) -> Export:
     from graphtool.exporters.hlo.parser import ShorthandError, parse_hlo
 
     try:

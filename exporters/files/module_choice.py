@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphtool.errors import GraphtoolError, count, did_you_mean
-from graphtool.exporters.files.excerpts import Excerpt
+from graphtool.exporters.files.excerpts import ModuleText
 
 if TYPE_CHECKING:
     from graphtool.ir.timing import Timing
@@ -20,7 +20,7 @@ _STAGES_BY_PREFERENCE = ("optimized", "hlo", "stablehlo")
 _PHASES_BY_PREFERENCE = ("after_optimizations", "after_codegen", "after_buffer_assignment")
 
 
-class Choice(NamedTuple):
+class ModuleChoice(NamedTuple):
     label: str
     """What `--module` takes to pick this and nothing else."""
     program: str
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
     """The point in compiling at which XLA dumped it. Empty for any other module."""
     stage: str
     size: int
-    place: str | Excerpt | tuple[str, bytes]
+    place: str | ModuleText | tuple[str, bytes]
     """A file's path, a part of a text, or a binary module with its dialect or `profile`."""
     timing: "Timing | None" = None
 
@@ -41,21 +41,23 @@ class Choice(NamedTuple):
 
 class DumpedProgram(NamedTuple):
     name: str
-    default: Choice
+    default: ModuleChoice
     """What is read if no phase or stage is asked for. Where none stands out, the last."""
-    phases: list[Choice]
+    phases: list[ModuleChoice]
 
 
-def in_text(excerpts: Sequence[Excerpt]) -> list[Choice]:
+def in_text(excerpts: Sequence[ModuleText]) -> list[ModuleChoice]:
     choices = []
     for number, each in enumerate(excerpts, 1):
         label = f"{each.name or 'module'}#{number}"
-        choices.append(Choice(label, label, each.name, "", f"{each.kind} at line {each.line}", len(each.text), each))
+        choices.append(
+            ModuleChoice(label, label, each.name, "", f"{each.kind} at line {each.line}", len(each.text), each)
+        )
     return choices
 
 
-def programs_of(choices: Iterable[Choice]) -> list[DumpedProgram]:
-    phases: dict[str, list[Choice]] = {}
+def programs_of(choices: Iterable[ModuleChoice]) -> list[DumpedProgram]:
+    phases: dict[str, list[ModuleChoice]] = {}
     for choice in choices:
         phases.setdefault(choice.program, []).append(choice)
     return [
@@ -63,11 +65,11 @@ def programs_of(choices: Iterable[Choice]) -> list[DumpedProgram]:
     ]
 
 
-def choose_program(choices: Sequence[Choice], holder: str, pattern: str) -> str:
+def choose_program(choices: Sequence[ModuleChoice], holder: str, pattern: str) -> str:
     return _of_one_program(choices, holder, pattern)[0].program
 
 
-def _of_one_program(choices: Sequence[Choice], holder: str, pattern: str) -> list[Choice]:
+def _of_one_program(choices: Sequence[ModuleChoice], holder: str, pattern: str) -> list[ModuleChoice]:
     matches = matching(choices, pattern) if pattern else list(choices)
     if not matches:
         known = [name for choice in choices for name in (choice.label, choice.name)]
@@ -79,7 +81,7 @@ def _of_one_program(choices: Sequence[Choice], holder: str, pattern: str) -> lis
     return matches
 
 
-def choose(choices: Sequence[Choice], holder: str, pattern: str, stage: str | None) -> Choice:
+def choose(choices: Sequence[ModuleChoice], holder: str, pattern: str, stage: str | None) -> ModuleChoice:
     matches = _of_one_program(choices, holder, pattern)
     wanted = [stage] if stage else _STAGES_BY_PREFERENCE
     if stage == EARLIEST:
@@ -95,7 +97,7 @@ def choose(choices: Sequence[Choice], holder: str, pattern: str, stage: str | No
     raise GraphtoolError(f"{holder} has no {stage} form of {pattern or matches[0].name}", f"It has {', '.join(held)}.")
 
 
-def _preferred(phases: Sequence[Choice], stages: Iterable[str]) -> Choice | None:
+def _preferred(phases: Sequence[ModuleChoice], stages: Iterable[str]) -> ModuleChoice | None:
     for stage in stages:
         staged = [choice for choice in phases if choice.stage == stage]
         if staged:
@@ -112,7 +114,7 @@ def _too_many(labels: Sequence[str], holder: str, pattern: str) -> GraphtoolErro
     return GraphtoolError("\n  ".join([f"{problem}:", *lines]), "Pick one with --module GLOB.")
 
 
-def matching(choices: Sequence[Choice], pattern: str) -> list[Choice]:
+def matching(choices: Sequence[ModuleChoice], pattern: str) -> list[ModuleChoice]:
     for glob in (pattern, f"*{pattern}*"):
         matches = []
         for choice in choices:

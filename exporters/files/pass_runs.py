@@ -27,7 +27,7 @@ from graphtool.errors import GraphtoolError, shorten
 from graphtool.exporters.files import content
 from graphtool.exporters.files.containers import find_payload
 from graphtool.exporters.files.dump_directory import modules_in_directory
-from graphtool.exporters.files.module_choice import Choice, DumpedProgram, choose_program, programs_of
+from graphtool.exporters.files.module_choice import DumpedProgram, ModuleChoice, choose_program, programs_of
 from graphtool.exporters.hlo.inventory import Counts, Inventory
 
 EVERY_PASS = "passes"
@@ -38,10 +38,10 @@ _BETWEEN_PASSES = re.compile(r"(\d+)\.(.+?)\.after_(.+)\.before_(.+)")
 _HOW_TO_DUMP = "Dump them with XLA_FLAGS='--xla_dump_to=DIR --xla_dump_hlo_pass_re=.*'."
 
 
-class Snapshot(NamedTuple):
+class DumpedModule(NamedTuple):
     """The module at one point."""
 
-    choice: Choice
+    choice: ModuleChoice
     pipeline: str = ""
     after: str = ""
     before: str = ""
@@ -57,11 +57,11 @@ class Snapshot(NamedTuple):
         return f"before-{self.pipeline if self.after == _START else self.before}"
 
 
-class Run(NamedTuple):
+class PassRun(NamedTuple):
     name: str
     """What `--pass` takes: `algsimp`, and then `algsimp.2` for the second run that changed something."""
-    before: Snapshot
-    after: Snapshot
+    before: DumpedModule
+    after: DumpedModule
     counts: Counts = Counts(0, 0, 0)
 
 
@@ -70,13 +70,13 @@ class PassDump:
         self.name = program.name
         self._max_bytes = max_bytes
         phases = _in_order(folder, program)
-        first = [Snapshot(each) for each in program.phases if each.stage == "hlo"]
-        last = [Snapshot(program.default)] if program.default.stage == "optimized" else []
+        first = [DumpedModule(each) for each in program.phases if each.stage == "hlo"]
+        last = [DumpedModule(program.default)] if program.default.stage == "optimized" else []
         self.files = [*first, *phases, *last]
         self.snapshots = [*first[:1], *_credited(phases, _has_every_change(folder, program, phases)), *last]
         """Without those from inside a pass."""
 
-    def text(self, snapshot: Snapshot) -> str:
+    def text(self, snapshot: DumpedModule) -> str:
         path = str(snapshot.choice.place)
         data = content.read_bytes(path, self._max_bytes)
         if payload := find_payload(data, path):
@@ -89,10 +89,10 @@ class PassDump:
             raise GraphtoolError(f"{path} has no whole ENTRY computation; is it cut short?")
         return text
 
-    def inventory(self, snapshot: Snapshot) -> Inventory:
+    def inventory(self, snapshot: DumpedModule) -> Inventory:
         return Inventory(self.text(snapshot))
 
-    def runs(self, of: str = "") -> Iterator[Run]:
+    def runs(self, of: str = "") -> Iterator[PassRun]:
         """Those that changed an instruction, of all passes or of one."""
         seen = Counter[str]()
         latest = None
@@ -103,20 +103,20 @@ class PassDump:
             earlier, latest = latest or self.inventory(before), self.inventory(after)
             if any(counts := latest.counts_since(earlier)):
                 seen[after.maker] += 1
-                yield Run(
+                yield PassRun(
                     after.maker + (f".{seen[after.maker]}" if seen[after.maker] > 1 else ""), before, after, counts
                 )
 
-    def find(self, name: str) -> Run | None:
+    def find(self, name: str) -> PassRun | None:
         """A pass, or else a whole pipeline, or else a pass that is known to have run and changed nothing."""
         plain = re.sub(r"\.\d+$", "", name) or name
         wanted = plain if name == f"{plain}.1" else name
         if run := next((each for each in self.runs(plain) if each.name == wanted), None):
             return run
-        spans = [Run(name, first, last) for first, last in self._spans(name)]
+        spans = [PassRun(name, first, last) for first, last in self._spans(name)]
         changing = (each for each in spans if any(self.inventory(each.after).counts_since(self.inventory(each.before))))
-        idle = [Run(name, *pair) for pair in pairwise(self.snapshots) if pair[1].credit == name]
-        idle += [Run(name, each, each) for each in self.snapshots if each.before == name != _END]
+        idle = [PassRun(name, *pair) for pair in pairwise(self.snapshots) if pair[1].credit == name]
+        idle += [PassRun(name, each, each) for each in self.snapshots if each.before == name != _END]
         return next(changing, None) or next(iter(spans + idle), None)
 
     def unknown(self, name: str) -> GraphtoolError:
@@ -130,8 +130,8 @@ class PassDump:
             f"no pass named {shorten(name)} changed the program", f"{hint}`graphtool passes` lists them."
         )
 
-    def _spans(self, pipeline: str) -> Iterator[tuple[Snapshot, Snapshot]]:
-        span: list[Snapshot] = []
+    def _spans(self, pipeline: str) -> Iterator[tuple[DumpedModule, DumpedModule]]:
+        span: list[DumpedModule] = []
         for snapshot in self.snapshots:
             if pipeline in (snapshot.pipeline, *snapshot.within):
                 span.append(snapshot)
@@ -164,20 +164,20 @@ def _has_passes(program: DumpedProgram) -> bool:
     return any(_BETWEEN_PASSES.fullmatch(each.phase) for each in program.phases)
 
 
-def _in_order(folder: str, program: DumpedProgram) -> list[Snapshot]:
+def _in_order(folder: str, program: DumpedProgram) -> list[DumpedModule]:
     """Without what a pass dumps of its own steps. A TPU's compiler counts again under each number of the module."""
-    steps: dict[tuple[int, int], Snapshot] = {}
+    steps: dict[tuple[int, int], DumpedModule] = {}
     for choice in program.phases:
         if found := _BETWEEN_PASSES.fullmatch(choice.phase):
             step = int(re.findall(r"module_(\d+)", choice.label)[0]), int(found[1])
             if step in steps:
                 problem = f"{folder} mixes two compilations of {program.name}, since both have a step {found[1]}"
                 raise GraphtoolError(problem, "Dump again into an empty folder.")
-            steps[step] = Snapshot(choice, found[2], found[3], found[4])
+            steps[step] = DumpedModule(choice, found[2], found[3], found[4])
     return [steps[step] for step in sorted(steps)]
 
 
-def _has_every_change(folder: str, program: DumpedProgram, snapshots: Sequence[Snapshot]) -> bool:
+def _has_every_change(folder: str, program: DumpedProgram, snapshots: Sequence[DumpedModule]) -> bool:
     """Whether a pass with no file changed nothing."""
     steps = {int(each.phase.partition(".")[0]) for each in program.phases if re.match(r"\d+\.", each.phase)}
     if len(steps) <= max(steps) - min(steps):
@@ -193,8 +193,8 @@ def _has_every_change(folder: str, program: DumpedProgram, snapshots: Sequence[S
     )
 
 
-def _credited(snapshots: Sequence[Snapshot], has_every_change: bool) -> list[Snapshot]:
-    kept: list[Snapshot] = []
+def _credited(snapshots: Sequence[DumpedModule], has_every_change: bool) -> list[DumpedModule]:
+    kept: list[DumpedModule] = []
     for snapshot in snapshots:
         previous = None if snapshot.after == _START else _previous_in(kept, snapshot.pipeline)
         if previous is None or not (has_every_change or kept[previous].before == snapshot.after):
@@ -208,7 +208,7 @@ def _credited(snapshots: Sequence[Snapshot], has_every_change: bool) -> list[Sna
     return kept
 
 
-def _previous_in(kept: Sequence[Snapshot], pipeline: str) -> int | None:
+def _previous_in(kept: Sequence[DumpedModule], pipeline: str) -> int | None:
     """A pipeline may hold another of the same name."""
     for position in reversed(range(len(kept))):
         if kept[position].pipeline == pipeline and not kept[position].within:

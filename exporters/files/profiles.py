@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.files import content, module_choice
 from graphtool.exporters.files.containers import is_profile
-from graphtool.exporters.files.module_choice import Choice
+from graphtool.exporters.files.module_choice import ModuleChoice
 from graphtool.exporters.hlo.profiled import read_profile
 from graphtool.ir.syntax import printable
 from graphtool.support.isolation import no_collection
@@ -46,7 +46,7 @@ def files_in(folder: str) -> list[str]:
     return sorted(runs[newest].values())
 
 
-def modules_in_profile(hosts: Iterable[tuple[str, bytes]], name: str) -> list[Choice]:
+def modules_in_profile(hosts: Iterable[tuple[str, bytes]], name: str) -> list[ModuleChoice]:
     """Those that ran longest come first."""
     with no_collection():
         found = read_profile(itertools.starmap(_recognised, hosts))
@@ -55,7 +55,9 @@ def modules_in_profile(hosts: Iterable[tuple[str, bytes]], name: str) -> list[Ch
     uses, choices = Counter(each.program.name for each in found), []
     for program, proto, timing in found:
         label = str(program) if uses[program.name] > 1 else program.name
-        choices.append(Choice(label, label, program.name, "", "optimized", len(proto), ("profile", proto), timing))
+        choices.append(
+            ModuleChoice(label, label, program.name, "", "optimized", len(proto), ("profile", proto), timing)
+        )
     return choices
 
 
@@ -66,7 +68,7 @@ def _recognised(name: str, data: bytes) -> tuple[str, bytes]:
     return name, data
 
 
-def choose(choices: Sequence[Choice], holder: str, pattern: str) -> Choice:
+def choose(choices: Sequence[ModuleChoice], holder: str, pattern: str) -> ModuleChoice:
     """A profile also holds every program that the process had compiled before, so those that ran come first."""
     ran = [each for each in choices if each.timing]
     if not pattern:

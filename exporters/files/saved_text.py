@@ -67,7 +67,7 @@ class _Tail(NamedTuple):
 
 
 def read_saved_text(text: str, file: str, first_line: int = 1) -> Module:
-    reader = _Reader()
+    reader = _TextReader()
     number = first_line
     try:
         for number, line in enumerate(text.rstrip().split("\n"), first_line):
@@ -90,7 +90,7 @@ def known_version(found: int | str) -> int:
     return found
 
 
-class _Reader:
+class _TextReader:
     def __init__(self) -> None:
         self.module = Module("", "", "", {})
         self.lines: dict[tuple[str, str], int] = {}

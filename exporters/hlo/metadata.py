@@ -18,11 +18,11 @@ _MAX_FRAMES = 200
 
 TABLES = ("FileNames", "FunctionNames", "FileLocations", "StackFrames")
 
-_collections: list[list["Origins"]] = []
+_collections: list[list["MetadataOrigins"]] = []
 
 
 @contextlib.contextmanager
-def origins_read() -> Iterator[list["Origins"]]:
+def origins_read() -> Iterator[list["MetadataOrigins"]]:
     """Those of each text that is parsed meanwhile. XLA's log cites a module's tables of frames, which the IR drops."""
     _collections.append([])
     try:
@@ -55,7 +55,7 @@ def _number(text: str | None) -> int:
     return int(text) if text and text.isdecimal() and len(text) < 19 else 0
 
 
-class Origins:
+class MetadataOrigins:
     def __init__(self, frames: FrameMaker) -> None:
         self._frames = frames
         self.tables: dict[str, dict[int, str]] = {name: {} for name in TABLES}

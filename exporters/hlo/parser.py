@@ -9,7 +9,7 @@ from graphtool.errors import GraphtoolError, count, shorten
 from graphtool.exporters import constants
 from graphtool.exporters.export import Export
 from graphtool.exporters.hlo import instructions
-from graphtool.exporters.hlo.metadata import TABLES, Origins
+from graphtool.exporters.hlo.metadata import TABLES, MetadataOrigins
 from graphtool.exporters.hlo.shapes import read_shape
 from graphtool.exporters.hlo.tidying import with_quoted_modules_escaped, without_comments
 from graphtool.exporters.hlo.tuple_elements import INDICES, Element, TupleElements
@@ -128,7 +128,7 @@ class _Parser:
         self.file = file
         self.first_line = first_line
         self.position = 0
-        self.origins = Origins(frames)
+        self.origins = MetadataOrigins(frames)
         self.computations: dict[str, Computation] = {}
         self.starts: dict[str, int] = {}
         self.is_entry = False

@@ -7,7 +7,7 @@ and is the last step for it. Otherwise its operands tell, since in a partitioned
 import math
 from collections.abc import Sequence
 
-from graphtool.exporters.hlo.propagated import Propagated, Tags, joined
+from graphtool.exporters.hlo.propagated import OpTags, Propagated, joined
 from graphtool.exporters.hlo.spreading import Spreading, Tagged, agreed, unknown
 from graphtool.ir import Node, Value, lookup
 from graphtool.ir.dialects import meshes
@@ -39,7 +39,7 @@ class Partitioned(Spreading):
     def at_boundary(self, made: object, value: Value, handed: Leaves) -> Leaves:
         return handed
 
-    def of_op(self, instance: Instance, tags: Tags, operands: list[Leaves]) -> list[Leaves]:
+    def of_op(self, instance: Instance, tags: OpTags, operands: list[Leaves]) -> list[Leaves]:
         node = instance.node
         (result,), facts = node.results, facts_of(node)
         op = self._ops.get((instance.invocation, node.name))
@@ -84,7 +84,9 @@ class Partitioned(Spreading):
         dims = (*part.dims[:at], left, *part.dims[at + 1 :])
         return part._replace(dims=dims, ways=(*part.ways[:at], part.ways[at] // members, *part.ways[at + 1 :]))
 
-    def _of_array(self, op: Op, tags: Tags, shape: tuple[int, ...], operands: list[Sharding | None]) -> Sharding | None:
+    def _of_array(
+        self, op: Op, tags: OpTags, shape: tuple[int, ...], operands: list[Sharding | None]
+    ) -> Sharding | None:
         derived = self._derived(op, shape, operands)
         if derived and len(derived.dims) != len(shape):
             derived = None
@@ -93,7 +95,7 @@ class Partitioned(Spreading):
         # Only the tag tells where a `shard_map` starts and ends.
         return self._as_tagged(op, tags, shape) or derived
 
-    def _as_tagged(self, op: Op, tags: Tags, shape: tuple[int, ...]) -> Sharding | None:
+    def _as_tagged(self, op: Op, tags: OpTags, shape: tuple[int, ...]) -> Sharding | None:
         assert op.node
         later = [user for user in self._users[op] if user.node]
         sums = [user.node for user in later if user.node and common_name(user.node.op) == "all_reduce"]
@@ -114,8 +116,8 @@ class Partitioned(Spreading):
         is_term = axes and len(sums) == len(later) and set(axes).isdisjoint(axes_splitting(found))
         return found._replace(unreduced=axes) if is_term else None
 
-    def _tags_of(self, op: Op) -> Tags:
-        tags: Tags = ()
+    def _tags_of(self, op: Op) -> OpTags:
+        tags: OpTags = ()
         for invocation, node in reversed([op.instance, *op.instance.invocation.callers()]):
             if node is op.node or node.calls[0].role != "fusion":
                 tags = joined(tags, self.tagged.get((invocation.computation.name, node.name), ()))

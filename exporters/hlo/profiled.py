@@ -55,7 +55,9 @@ def read_profile(hosts: Iterable[tuple[str, bytes]]) -> list[Profiled]:
                     # The host also records its dealings with a device's program.
                     if devices.setdefault(program, device).platform == device.platform:
                         recorded[program].setdefault(track._replace(device=(host, track.device)), []).extend(spans)
-        timings = {each: _timing(recorded[each], _Outline(protos.get(each, b"")), devices[each]) for each in recorded}
+        timings = {
+            each: _timing(recorded[each], _ModuleSkeleton(protos.get(each, b"")), devices[each]) for each in recorded
+        }
     except DecodeError:
         raise GraphtoolError(f"{name}: the profile is broken or cut short") from None
     found = [Profiled(each, protos.get(each, b""), timings.get(each)) for each in protos | timings]
@@ -92,7 +94,7 @@ def _tracks_in(planes: Sequence[Plane], programs: Sequence[ProgramId]) -> Iterat
             yield Device("cpu"), op_events.on_host(plane)
 
 
-class _Outline:
+class _ModuleSkeleton:
     """As much of a module as is needed to make sense of its events."""
 
     def __init__(self, proto: bytes) -> None:
@@ -137,7 +139,7 @@ class _Outline:
         return {re.sub(r"\W", "_", name): name for name in fusions.keys() - shared}
 
 
-def _timing(tracks: Tracks, outline: _Outline, device: Device) -> Timing:
+def _timing(tracks: Tracks, outline: _ModuleSkeleton, device: Device) -> Timing:
     if device.platform == "gpu":
         tracks = {track: _with_own_ops(spans, outline) for track, spans in tracks.items()}
     timed = {span[2] for spans in tracks.values() for span in spans} - {""}
@@ -172,7 +174,7 @@ def _timing(tracks: Tracks, outline: _Outline, device: Device) -> Timing:
     )
 
 
-def _with_own_ops(spans: list[Span], outline: _Outline) -> list[Span]:
+def _with_own_ops(spans: list[Span], outline: _ModuleSkeleton) -> list[Span]:
     ops = {key: outline.op_of(*key) for key in set(map(_op_and_kernel, spans))}
     if all(op == key[0] for key, op in ops.items()):
         return spans

@@ -15,7 +15,7 @@ from graphtool.ir.placement import Leaves, Mesh, Sharding
 from graphtool.ir.types import leaves_of
 from graphtool.program.calling import runs_of
 
-Tags = tuple[int, ...]
+OpTags = tuple[int, ...]
 Made = tuple[str, str, Sharding]
 """An op's common name, and the type and the sharding of one array that it makes."""
 
@@ -26,12 +26,12 @@ def tag(number: int) -> str:
     return f"<{number}>"
 
 
-def tags_in(node: Node) -> Tags:
+def tags_in(node: Node) -> OpTags:
     """XLA joins the names of ops that it merges, and puts their callers before the first."""
     return tuple(map(int, _TAG.findall(re.split("[;:]", lookup(node.origin.metadata, "op_name"))[0])))
 
 
-def joined(outer: Tags, inner: Tags) -> Tags:
+def joined(outer: OpTags, inner: OpTags) -> OpTags:
     """An op's name may or may not repeat its callers'."""
     return tuple(dict.fromkeys(outer + inner))
 
@@ -40,9 +40,9 @@ class Propagated:
     def __init__(self, module: Module, meshes: Sequence[Mesh]) -> None:
         self._module = module
         self._stated = StatedShardings(module, meshes)
-        self.made: defaultdict[Tags, set[Made]] = defaultdict(set)
+        self.made: defaultdict[OpTags, set[Made]] = defaultdict(set)
         """All that was made for each op."""
-        self.results: defaultdict[Tags, set[Made]] = defaultdict(set)
+        self.results: defaultdict[OpTags, set[Made]] = defaultdict(set)
         self._read(module.main, ())
         self._seen = {each for tags in self.made for each in tags}
         self.inputs = [(each, self._leaves(each)) for each in module.main.parameters]
@@ -50,7 +50,7 @@ class Propagated:
         root = next(each for each in values if each.name == module.main.outputs[0])
         self.outputs = tuple(zip(leaves_of(root.type), self._leaves(root), strict=True))
 
-    def within(self, outer: Tags, own: Tags) -> Tags:
+    def within(self, outer: OpTags, own: OpTags) -> OpTags:
         """Without the callers that left no trace, such as a loop of one trip."""
         *callers, last = joined(outer, own) or (-1,)
         return (*(each for each in callers if each in self._seen), last)
@@ -63,8 +63,8 @@ class Propagated:
             None if (sizes := sizes_in(each)) is None else replicated(len(sizes)) for each in leaves_of(value.type)
         )
 
-    def _read(self, computation: Computation, outer: Tags) -> None:
-        paths: dict[object, Tags] = {}
+    def _read(self, computation: Computation, outer: OpTags) -> None:
+        paths: dict[object, OpTags] = {}
         nodes = []
         for node in computation.nodes:
             paths[node.name] = path = joined(outer, tags_in(node))

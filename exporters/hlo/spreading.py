@@ -5,7 +5,7 @@ An op's own comes from what XLA propagated. Tuples, calls and loops hand shardin
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from graphtool.exporters.hlo.propagated import Made, Propagated, Tags, joined
+from graphtool.exporters.hlo.propagated import Made, OpTags, Propagated, joined
 from graphtool.ir import CARRY, SLICE, Call, Operand, Value
 from graphtool.ir.dialects.facts import Trait
 from graphtool.ir.dialects.ops import common_name, facts_of, tuple_index
@@ -15,7 +15,7 @@ from graphtool.program.calling import Linkage, is_fusion, linkage_of
 from graphtool.program.invocations import Instance, Invocation
 from graphtool.program.program import Program
 
-Tagged = Mapping[tuple[str, str], Tags]
+Tagged = Mapping[tuple[str, str], OpTags]
 """By the names of a computation and an op."""
 
 
@@ -35,7 +35,7 @@ class Spreading:
         self.program, self.tagged, self.propagated = program, tagged, propagated
         self.values: dict[str, dict[CallPath, dict[str, Leaves]]] = {}
 
-    def follow(self, invocation: Invocation, path: CallPath, outer: Tags, given: Sequence[Leaves]) -> list[Leaves]:
+    def follow(self, invocation: Invocation, path: CallPath, outer: OpTags, given: Sequence[Leaves]) -> list[Leaves]:
         """From the shardings of a computation's parameters to those of its outputs."""
         computation = invocation.computation
         values = {each.name: leaves for each, leaves in zip(computation.parameters, given, strict=True)}
@@ -54,7 +54,7 @@ class Spreading:
             values |= {each.name: leaves for each, leaves in zip(node.results, results, strict=True)}
         return [values[each] if isinstance(each, str) else (None,) for each in computation.outputs]
 
-    def of_op(self, instance: Instance, tags: Tags, operands: list[Leaves]) -> list[Leaves]:
+    def of_op(self, instance: Instance, tags: OpTags, operands: list[Leaves]) -> list[Leaves]:
         node, types = instance.node, instance.invocation.wiring.type_of
         name, made = common_name(node.op), self.propagated.made.get(tags, set())
 
@@ -98,7 +98,7 @@ class Spreading:
         return [operands[0][start : start + len(leaves_of(node.results[0].type))]]
 
     def _through_calls(
-        self, instance: Instance, path: CallPath, inner: Tags, tags: Tags, operands: list[Leaves]
+        self, instance: Instance, path: CallPath, inner: OpTags, tags: OpTags, operands: list[Leaves]
     ) -> list[Leaves]:
         invocation, node = instance
         made, results = self.propagated.made.get(tags, ()), self.propagated.results.get(tags, ())

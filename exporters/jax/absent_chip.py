@@ -13,7 +13,7 @@ from jax.experimental import topologies
 from jax.extend.core import take_current_trace
 
 from graphtool.errors import GraphtoolError, shorten
-from graphtool.exporters.chips.catalogue import TPUS, Request, requested
+from graphtool.exporters.chips.catalogue import TPUS, ChipRequest, requested
 from graphtool.ir.report import Chip
 
 _CHIPS_IN_A_HOST = (2, 2, 1)
@@ -21,7 +21,7 @@ _ALIASES = {"tpu": ("tpu",), "cuda": ("cuda", "gpu")}
 
 
 class AbsentChip:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ChipRequest) -> None:
         self._request = request
         self.meshes: dict[Any, Any] = {}
         """Those that were set, by their abstract forms."""
@@ -139,7 +139,7 @@ def _is_tracing() -> bool:
         return type(trace).__name__ != "EvalTrace"
 
 
-def _tpus(request: Request) -> tuple[list[Any], Chip]:
+def _tpus(request: ChipRequest) -> tuple[list[Any], Chip]:
     tpu, size = TPUS[request.name], (*request.size, 1)[:3]
     options: dict[str, Any] = {"chip_config_name": "megacore"} if tpu.has_joined_cores else {}
     if (in_a_host := tuple(map(min, size, _CHIPS_IN_A_HOST))) != _CHIPS_IN_A_HOST:
@@ -148,7 +148,7 @@ def _tpus(request: Request) -> tuple[list[Any], Chip]:
     return topologies.get_topology_desc(name, "tpu", **options).devices, tpu.chip
 
 
-def _gpus(request: Request) -> tuple[list[Any], Chip]:
+def _gpus(request: ChipRequest) -> tuple[list[Any], Chip]:
     from graphtool.exporters.chips.gpu_config import config_of
 
     text, chip = config_of(request.name)

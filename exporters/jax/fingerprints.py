@@ -42,11 +42,11 @@ def fingerprints(equation: Any, is_users_file: Callable[[str], bool]) -> list[tu
 
 def code_digest(functions: list[Any], is_users_file: Callable[[str], bool], reads_programs: bool = False) -> str:
     """Empty where all the code is a library's."""
-    words = _Reader(is_users_file, reads_programs).read(functions)
+    words = _CodeReader(is_users_file, reads_programs).read(functions)
     return text_digest(" ".join(words)) if words else ""
 
 
-class _Reader:
+class _CodeReader:
     def __init__(self, is_users_file: Callable[[str], bool], reads_programs: bool) -> None:
         """`reads_programs` is for an op whose wrappers hold programs that the graph does not show."""
         self._reads_programs = reads_programs

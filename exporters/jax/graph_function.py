@@ -27,14 +27,14 @@ class _MayBeFlagError(Exception):
     """jit has traced what may be a Python bool, which has to stay one for `is True` to hold."""
 
 
-class _Identity:
+class _StrongIdentity:
     """Equal only for the same object, which it keeps alive."""
 
     def __init__(self, value: object) -> None:
         self._value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and self._value is other._value
+        return isinstance(other, _StrongIdentity) and self._value is other._value
 
     def __hash__(self) -> int:
         return id(self._value)
@@ -45,7 +45,7 @@ def _state(value: Any, depth: int = _STATE_DEPTH) -> Hashable:
     if type(value) in (bool, int, float, complex, str, bytes):
         return type(value).__name__, repr(value)
     if not depth or is_array(value) or inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
-        return _Identity(value)
+        return _StrongIdentity(value)
     parts = (
         value.items()
         if isinstance(value, dict)
@@ -53,32 +53,32 @@ def _state(value: Any, depth: int = _STATE_DEPTH) -> Hashable:
         if isinstance(value, (list, tuple))
         else attributes_of(value).items()
     )
-    return _Identity(value), *((key, _state(each, depth - 1)) for key, each in parts)
+    return _StrongIdentity(value), *((key, _state(each, depth - 1)) for key, each in parts)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Held:
+class _HeldState:
     state: Hashable
     value: Any = dataclasses.field(compare=False)
 
 
 @jax.tree_util.register_pytree_node_class
-class _Static:
+class _StaticLeaf:
     """A leaf that is no array. It passes a jit's boundary in the tree's structure, and is itself again beyond it."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
 
-    def tree_flatten(self) -> tuple[tuple[()], _Held]:
-        return (), _Held(_state(self._value), self._value)
+    def tree_flatten(self) -> tuple[tuple[()], _HeldState]:
+        return (), _HeldState(_state(self._value), self._value)
 
     @classmethod
-    def tree_unflatten(cls, held: _Held, _: object) -> Any:
+    def tree_unflatten(cls, held: _HeldState, _: object) -> Any:
         return held.value
 
 
 def _sealed(tree: Any, numbers: tuple[type, ...]) -> Any:
-    return jax.tree.map(lambda leaf: leaf if is_array(leaf) or type(leaf) in numbers else _Static(leaf), tree)
+    return jax.tree.map(lambda leaf: leaf if is_array(leaf) or type(leaf) in numbers else _StaticLeaf(leaf), tree)
 
 
 def _holds_tracers(leaf: Any) -> bool:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from graphtool.errors import GraphtoolError
-from graphtool.exporters.files.pass_runs import EVERY_PASS, PassDump, Run, Snapshot, compiled_dump
+from graphtool.exporters.files.pass_runs import EVERY_PASS, DumpedModule, PassDump, PassRun, compiled_dump
 from graphtool.exporters.hlo.inventory import Inventory
 from graphtool.exporters.jax.compiling import compile_program
 from graphtool.exporters.options import Hardware, PassOptions
@@ -55,7 +55,7 @@ def text_at_pass(lowered: Any, hardware: Hardware, options: PassOptions, version
         return _with_constants(compile_, options, folder, dump, run)
 
 
-def _with_constants(compile_: Compile, options: PassOptions, folder: str, dump: PassDump, run: Run) -> str:
+def _with_constants(compile_: Compile, options: PassOptions, folder: str, dump: PassDump, run: PassRun) -> str:
     """Weights that are closed over would fill the disk if every dump had them, so these two are dumped again."""
     wanted = run.before if options.before else run.after
     text = dump.text(wanted)
@@ -68,7 +68,7 @@ def _with_constants(compile_: Compile, options: PassOptions, folder: str, dump: 
     return next((each for each in candidates if Inventory(each).is_like(Inventory(text))), text)
 
 
-def _is_at(one: Snapshot, other: Snapshot) -> bool:
+def _is_at(one: DumpedModule, other: DumpedModule) -> bool:
     return (one.pipeline, one.after, one.choice.stage) == (other.pipeline, other.after, other.choice.stage)
 
 

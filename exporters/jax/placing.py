@@ -84,7 +84,7 @@ def constraints_in(module: Module) -> tuple[Constraint, ...]:
     return tuple(dict.fromkeys(found))
 
 
-class Listener:
+class CompilerListener:
     """For the compilation of one program on these meshes."""
 
     def __init__(self, meshes: Sequence[Mesh], platform: str) -> None:
@@ -92,7 +92,7 @@ class Listener:
         # Other compilers number the frames anew before they finish.
         self._keeps_frames = platform == "cpu"
         self._log = bytearray()
-        self._tables: list[metadata.Origins] = []
+        self._tables: list[metadata.MetadataOrigins] = []
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:

@@ -23,7 +23,7 @@ from graphtool.exporters.options import StageOptions
 from graphtool.exporters.stablehlo.convert import convert_stablehlo
 from graphtool.ir import Module
 from graphtool.ir.placement import Mesh, Placement
-from graphtool.ir.report import Report
+from graphtool.ir.report import ModuleReport
 from graphtool.ir.types import array_type, element_of
 from graphtool.support.isolation import no_collection
 from graphtool.usercode.frames import FrameMaker
@@ -67,7 +67,7 @@ def stage_of_compiled(compiled: Any, frames: FrameMaker, known: Known, lowered: 
         if lowered is not None and has_unrecorded_work(module):
             module = with_origins_of_rewrites(module, parse_as_written(hlo_text(lowered), frames))
         module = _with_known_names(finish(module), known)
-    return Staged(module._replace(report=Report(figures=figures_of(compiled))), lambda: text, compiled=compiled)
+    return Staged(module._replace(report=ModuleReport(figures=figures_of(compiled))), lambda: text, compiled=compiled)
 
 
 def native_text(lowered: Any, stage: StageOptions) -> str:
@@ -92,9 +92,9 @@ def _optimized(lowered: Any, stage: StageOptions, frames: FrameMaker, known: Kno
 
 
 def _partitioned(lowered: Any, stage: StageOptions, frames: FrameMaker, known: Known) -> tuple[Staged, Placement]:
-    from graphtool.exporters.jax.placing import Listener, constraints_in, input_shardings
+    from graphtool.exporters.jax.placing import CompilerListener, constraints_in, input_shardings
 
-    listener = Listener(known.meshes, stage.hardware.platform)
+    listener = CompilerListener(known.meshes, stage.hardware.platform)
     with listener.listening():
         staged = _optimized(lowered, stage, frames, known)
     module = staged.module

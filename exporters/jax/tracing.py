@@ -33,7 +33,7 @@ _JITTED = type(jax.jit(abs))
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TreeLayout:
     """The tree that some arrays were taken out of."""
 
     structure: Any
@@ -50,16 +50,16 @@ class _Arrays:
 
     paths: tuple[str, ...]
     leaves: tuple[Any, ...]
-    layout: Layout
+    layout: TreeLayout
 
-    def tree_flatten_with_keys(self) -> tuple[list[tuple[str, Any]], tuple[tuple[str, ...], Layout]]:
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[str, Any]], tuple[tuple[str, ...], TreeLayout]]:
         return list(zip(self.paths, self.leaves, strict=True)), (self.paths, self.layout)
 
-    def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[tuple[str, ...], Layout]]:
+    def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[tuple[str, ...], TreeLayout]]:
         return self.leaves, (self.paths, self.layout)
 
     @classmethod
-    def tree_unflatten(cls, fixed: tuple[tuple[str, ...], Layout], leaves: Iterable[Any]) -> Self:
+    def tree_unflatten(cls, fixed: tuple[tuple[str, ...], TreeLayout], leaves: Iterable[Any]) -> Self:
         return cls(fixed[0], tuple(leaves), fixed[1])
 
     @classmethod
@@ -67,7 +67,7 @@ class _Arrays:
         leaves, structure = jax.tree.flatten(tree)
         items = [*(item for item in _leaves(tree) if is_taken(item[1])), *updated]
         rest = tuple(HOLE if is_taken(leaf) else leaf for leaf in leaves)
-        layout = Layout(structure, rest, tuple(path for path, _ in updated))
+        layout = TreeLayout(structure, rest, tuple(path for path, _ in updated))
         return cls(tuple(path for path, _ in items), tuple(leaf for _, leaf in items), layout)
 
     def only(self, kept: Sequence[bool]) -> Self:
@@ -75,10 +75,10 @@ class _Arrays:
         holes = iter(kept)
         rest = tuple(HOLE if leaf is HOLE and next(holes) else None for leaf in self.layout.leaves)
         paths, leaves = (tuple(itertools.compress(each, kept)) for each in (self.paths, self.leaves))
-        return type(self)(paths, leaves, Layout(self.layout.structure, rest))
+        return type(self)(paths, leaves, TreeLayout(self.layout.structure, rest))
 
 
-def layout_of(structure: Any) -> Layout | None:
+def layout_of(structure: Any) -> TreeLayout | None:
     """For a part of a traced result that stands for the arrays of another tree."""
     node = structure.node_data()
     return node[1][1] if node and node[0] is _Arrays else None
@@ -98,7 +98,7 @@ def _leaves(tree: Any) -> list[tuple[str, Any]]:
     return [(jax.tree_util.keystr(path), leaf) for path, leaf in jax.tree.leaves_with_path(tree)]
 
 
-class _Split:
+class _SplitArgument:
     """An argument taken apart into its arrays, which are traced, and the rest, which stays as it is."""
 
     def __init__(self, argument: Argument) -> None:
@@ -117,7 +117,7 @@ def trace(
     transforms: Sequence[str],
     simplify: bool = False,
 ) -> Trace:
-    splits = [_Split(argument) for argument in arguments]
+    splits = [_SplitArgument(argument) for argument in arguments]
     dynamic = [split for split in splits if split.arrays.leaves]
 
     def call(*arrays: _Arrays) -> Any:

@@ -31,7 +31,7 @@ def describe_control_flow(module: Module) -> Module:
     return module._replace(computations=computations)
 
 
-class _Held(NamedTuple):
+class _OperandElement(NamedTuple):
     """An operand, or an element of one that is a tuple."""
 
     invocation: Invocation
@@ -57,7 +57,7 @@ _Slot = tuple[int, tuple[int, ...]]
 """One of a loop's operands, and which element of it."""
 
 
-def _followed(held: _Held) -> _Held:
+def _followed(held: _OperandElement) -> _OperandElement:
     """Back through tuples, copies and calls to what makes the value."""
     for _ in range(_MAX_STEPS):
         earlier = _step_back(held)
@@ -67,34 +67,34 @@ def _followed(held: _Held) -> _Held:
     return held
 
 
-def _step_back(held: _Held) -> _Held | None:
+def _step_back(held: _OperandElement) -> _OperandElement | None:
     invocation, operand, path = held
     node = held.maker
     if node is None:
         if not invocation.caller or not (binding := held.binding) or binding.mode == CARRY:
             return None
         outer, caller = invocation.caller
-        return _Held(outer, caller.operands[binding.operand], path)
+        return _OperandElement(outer, caller.operands[binding.operand], path)
     facts = facts_named(node.op)
     if (index := tuple_index(node)) is not None:
-        return _Held(invocation, node.operands[0], (index, *path))
+        return _OperandElement(invocation, node.operands[0], (index, *path))
     if facts.name == "tuple" and path and path[0] < len(node.operands):
-        return _Held(invocation, node.operands[path[0]], path[1:])
+        return _OperandElement(invocation, node.operands[path[0]], path[1:])
     if facts.has(Trait.PASSES_ON) and len(node.operands) == 1:
-        return _Held(invocation, node.operands[0], path)
+        return _OperandElement(invocation, node.operands[0], path)
     if node.calls and linkage_of(invocation.program.module, node) is Linkage.CALL:
         inner = invocation.enter(node, node.calls[0])
-        return _Held(inner, inner.computation.outputs[invocation.wiring.makers[str(operand)][1]], path)
+        return _OperandElement(inner, inner.computation.outputs[invocation.wiring.makers[str(operand)][1]], path)
     return None
 
 
-def _operation(held: _Held) -> tuple[Node | None, list[_Held]]:
+def _operation(held: _OperandElement) -> tuple[Node | None, list[_OperandElement]]:
     held = _followed(held)
     node = held.maker
-    return node, [_followed(_Held(held.invocation, operand)) for operand in node.operands] if node else []
+    return node, [_followed(_OperandElement(held.invocation, operand)) for operand in node.operands] if node else []
 
 
-def _integer(held: _Held) -> int | None:
+def _integer(held: _OperandElement) -> int | None:
     held = _followed(held)
     if isinstance(held.operand, Literal):
         type_, text = held.operand.type, held.operand.value
@@ -102,7 +102,7 @@ def _integer(held: _Held) -> int | None:
         return _final_count(held, held.maker)
     elif held.maker and held.maker.op == "Max":
         # Keras takes the largest of one length.
-        return _integer(_Held(held.invocation, held.maker.operands[0]))
+        return _integer(_OperandElement(held.invocation, held.maker.operands[0]))
     elif node := held.maker:
         type_, text = node.results[0].type, constant_value(node) or ""
     else:
@@ -110,14 +110,14 @@ def _integer(held: _Held) -> int | None:
     return int(text) if re.fullmatch(r"[iu](32|64)\[\]", type_) and re.fullmatch(r"-?\d{1,20}", text) else None
 
 
-def _final_count(held: _Held, loop: Node) -> int | None:
+def _final_count(held: _OperandElement, loop: Node) -> int | None:
     """TensorFlow counts a loop's trips in its first result, and the loop's gradient runs as often."""
     body = held.invocation.program.module.computations[loop.calls[-1].computation]
     is_counter = held.operand == loop.results[0].name and body.parameters[0].name.startswith("loop_counter")
     return _trip_count(loop, held.invocation) if is_counter else None
 
 
-def _slot(held: _Held, part: Invocation) -> _Slot | None:
+def _slot(held: _OperandElement, part: Invocation) -> _Slot | None:
     """For a parameter of the loop's body or condition."""
     binding = held.binding if held.invocation is part else None
     return (binding.operand, held.path) if binding else None
@@ -134,13 +134,13 @@ def _describe(node: Node, root: Invocation) -> Node:
     if not is_conditional(node):
         known = known_trip_count(node)
         return node._replace(trips=_trip_count(node, root) if known is None else known)
-    selector, inputs = _operation(_Held(root, node.operands[0]))
+    selector, inputs = _operation(_OperandElement(root, node.operands[0]))
     if selector and common_name(selector.op) == "convert" and inputs and _is_boolean(inputs[0]):
         return node._replace(calls=(node.calls[0]._replace(case="false"), node.calls[1]._replace(case="true")))
     return node
 
 
-def _is_boolean(held: _Held) -> bool:
+def _is_boolean(held: _OperandElement) -> bool:
     if isinstance(held.operand, Literal):
         return element_of(held.operand.type) == "bool"
     type_ = held.invocation.wiring.types[held.operand]
@@ -154,7 +154,7 @@ def _trip_count(loop: Node, root: Invocation) -> int | None:
     condition = root.enter(loop, next(call for call in loop.calls if call.role == "condition"))
     if len(condition.computation.outputs) != 1:
         return None
-    verdict = _Held(condition, condition.computation.outputs[0])
+    verdict = _OperandElement(condition, condition.computation.outputs[0])
     test, sides = _operation(verdict)
     # TensorFlow joins its own limit on the trips to the user's test.
     tests = sides if test and test.op == "LogicalAnd" else [verdict]
@@ -162,7 +162,7 @@ def _trip_count(loop: Node, root: Invocation) -> int | None:
     return None if None in counts else min(count for count in counts if count is not None)
 
 
-def _trips_while(verdict: _Held, loop: Node, root: Invocation, condition: Invocation) -> int | None:
+def _trips_while(verdict: _OperandElement, loop: Node, root: Invocation, condition: Invocation) -> int | None:
     calls = {call.role: call for call in loop.calls}
     body = root.enter(loop, calls["body"])
     test, sides = _operation(verdict)
@@ -170,13 +170,13 @@ def _trips_while(verdict: _Held, loop: Node, root: Invocation, condition: Invoca
         return None
     carried = [binding.operand for binding in calls["body"].bindings if binding.mode == CARRY]
 
-    def next_value(slot: _Slot) -> _Held:
-        return _Held(body, body.computation.outputs[carried.index(slot[0])], slot[1])
+    def next_value(slot: _Slot) -> _OperandElement:
+        return _OperandElement(body, body.computation.outputs[carried.index(slot[0])], slot[1])
 
     def first_value(slot: _Slot) -> int | None:
-        return _integer(_Held(root, loop.operands[slot[0]], slot[1]))
+        return _integer(_OperandElement(root, loop.operands[slot[0]], slot[1]))
 
-    def invariant(held: _Held, part: Invocation) -> int | None:
+    def invariant(held: _OperandElement, part: Invocation) -> int | None:
         slot = _slot(held, part)
         if slot is None or slot[0] not in carried:
             return _integer(held)

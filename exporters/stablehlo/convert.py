@@ -59,7 +59,7 @@ def convert_stablehlo(module: Any, frames: FrameMaker) -> Module:
     return finish(_Converter(module, frames).module())
 
 
-class _Block:
+class _BlockValues:
     """The names of one block's values, and the outer values that it uses."""
 
     def __init__(self, converter: "_Converter") -> None:
@@ -139,7 +139,7 @@ class _Converter:
         return Module(name, "stablehlo", f"@{entry}", self._computations, tuple(attributes))
 
     def _function(self, name: str, function: Any) -> None:
-        block = _Block(self)
+        block = _BlockValues(self)
         body = _only_block(function.regions[0], f"function {name}")
         for argument, details in zip(body.arguments, self._details(function, "arg_attrs", body), strict=False):
             label = self._locations.label(argument.location) or lookup(details, "jax.global_constant").strip('"')
@@ -164,7 +164,7 @@ class _Converter:
             for held in function.attributes[key]
         ]
 
-    def _computation(self, name: str, body: Any, block: _Block, depth: int) -> Computation:
+    def _computation(self, name: str, body: Any, block: _BlockValues, depth: int) -> Computation:
         if depth > MAX_NESTING:
             raise GraphtoolError(f"regions nest deeper than the limit of {MAX_NESTING}")
         operations = [view.operation for view in body.operations]
@@ -174,7 +174,7 @@ class _Converter:
         outputs = tuple(block.use(value) for value in returned)
         return Computation(name, tuple(block.parameters), nodes, outputs)
 
-    def _node(self, name: str, operation: Any, block: _Block, depth: int) -> Node:
+    def _node(self, name: str, operation: Any, block: _BlockValues, depth: int) -> Node:
         op = op_name(operation.name)
         operands = [block.use(value) for value in operation.operands]
         attributes, defaults, calls, details = [], [], [], []
@@ -249,7 +249,7 @@ class _Converter:
         return names if all(name in self._functions for name in names) else []
 
     def _region(self, op: str, position: int, region: Any, operands: int, depth: int) -> tuple[Call, list[Any]]:
-        body, block = _only_block(region, op), _Block(self)
+        body, block = _only_block(region, op), _BlockValues(self)
         for argument in body.arguments:
             block.add_parameter(argument)
         self._regions += 1

@@ -15,7 +15,7 @@ from graphtool.exporters.hlo.parser import parse_hlo
 from graphtool.exporters.normalize.layers import relate_layers
 from graphtool.exporters.normalize.naming import give_stable_names, provisional_name, rename
 from graphtool.exporters.tensorflow import private
-from graphtool.exporters.tensorflow.convert import Input
+from graphtool.exporters.tensorflow.convert import TensorInput
 from graphtool.exporters.tensorflow.labels import leaves
 from graphtool.exporters.tensorflow.tracing import Trace, with_tensor_specs
 from graphtool.exporters.tensorflow.values import array_text
@@ -30,7 +30,7 @@ _FUNCTION_NUMBER = re.compile(r"(inference_\w*?)_\d+(?=_)")
 
 
 def compiled(
-    trace: Trace, inputs: Sequence[Input], graph: Module, stage: str, frames: FrameMaker
+    trace: Trace, inputs: Sequence[TensorInput], graph: Module, stage: str, frames: FrameMaker
 ) -> tuple[Module, str]:
     """The module and its text. `graph` is the same function as TensorFlow traced it."""
     specs = _fixed_specs(trace, graph, stage)
@@ -139,7 +139,7 @@ def _with_origins(module: Module, graph: Module) -> Module:
     )
 
 
-def _with_names(module: Module, inputs: Sequence[Input]) -> Module:
+def _with_names(module: Module, inputs: Sequence[TensorInput]) -> Module:
     """Where XLA has folded an input into the program, positions no longer tell which is which."""
     names = {name: {each: each for each in own.names()} for name, own in module.computations.items()}
     if len(inputs) == len(module.main.parameters):

@@ -9,7 +9,7 @@ from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.exporters.tensorflow import private
 from graphtool.exporters.tensorflow.attributes import settings_of
 from graphtool.exporters.tensorflow.calls import LOOP_PREAMBLE, calls_of, is_backward, python_name
-from graphtool.exporters.tensorflow.origins import Origins
+from graphtool.exporters.tensorflow.origins import RecordedOrigins
 from graphtool.exporters.tensorflow.values import array_text, type_of
 from graphtool.ir import Call, Computation, Literal, Module, Node, Operand, Value
 from graphtool.limits import MAX_NESTING
@@ -18,7 +18,7 @@ DIALECT = "tensorflow"
 _ENTRY = ""
 
 
-class Input(NamedTuple):
+class TensorInput(NamedTuple):
     label: str
     type: str = ""
     """Where we know more than TensorFlow does, such as the name of a size."""
@@ -29,19 +29,21 @@ class Input(NamedTuple):
     role: str = ""
 
 
-def convert_graph(graph: Any, inputs: Sequence[Input], output_names: Sequence[str], origins: Origins) -> Module:
+def convert_graph(
+    graph: Any, inputs: Sequence[TensorInput], output_names: Sequence[str], origins: RecordedOrigins
+) -> Module:
     converter = _Converter(origins)
     main = converter.computation(_ENTRY, graph, graph, inputs, depth=0)._replace(output_names=tuple(output_names))
     return finish(Module("", DIALECT, _ENTRY, converter.computations | {_ENTRY: main}))
 
 
 class _Converter:
-    def __init__(self, origins: Origins) -> None:
+    def __init__(self, origins: RecordedOrigins) -> None:
         self.computations: dict[str, Computation] = {}
         self._origins = origins
         self._open: set[str] = set()
 
-    def computation(self, name: str, graph: Any, traced: Any, inputs: Sequence[Input], depth: int) -> Computation:
+    def computation(self, name: str, graph: Any, traced: Any, inputs: Sequence[TensorInput], depth: int) -> Computation:
         """`traced` is the graph that knows where the ops came from."""
         operands: dict[str, Operand] = {}
         parameters: dict[str, Value] = {}
@@ -112,7 +114,7 @@ class _Converter:
         self._open.add(name)
         # A condition has stand-ins of no shape for the values that only the body reads.
         types = [type_of(each) for each in op.outputs] if call.role == "condition" else [""] * len(labels)
-        callee = self.computation(name, graph, traced or graph, list(map(Input, labels, types)), depth)
+        callee = self.computation(name, graph, traced or graph, list(map(TensorInput, labels, types)), depth)
         self.computations[name] = callee._replace(original=python_name(name) if call.role == "call" else "")
 
     def _effects(self, op: Any, calls: Sequence[Call]) -> tuple[str, ...]:

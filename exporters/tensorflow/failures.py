@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.tensorflow import private
-from graphtool.usercode.failures import Place, users_line
+from graphtool.usercode.failures import CodePlace, users_line
 from graphtool.usercode.frames import FrameMaker
 
 _MAX_MESSAGE_LINES = 4
@@ -29,7 +29,7 @@ _DEFAULT_HINT = "Add --debug for the full trace of calls."
 
 @contextlib.contextmanager
 def explained_failures(frames: FrameMaker) -> Iterator[None]:
-    creations: list[list[Place]] = []
+    creations: list[list[CodePlace]] = []
 
     # Some errors about a variable come only after tracing, when the line that made it is off the stack.
     def create(next_creator: Callable[..., Any], **settings: Any) -> Any:
@@ -45,7 +45,7 @@ def explained_failures(frames: FrameMaker) -> Iterator[None]:
         raise _described(error, creations[-1] if creations else [], frames) from None
 
 
-def _described(error: Exception, last_creation: list[Place], frames: FrameMaker) -> GraphtoolError:
+def _described(error: Exception, last_creation: list[CodePlace], frames: FrameMaker) -> GraphtoolError:
     message, places = private.converted_failure(error) or (f"{type(error).__name__}: {error}", [])
     places += _places(traceback.walk_tb(error.__traceback__), frames)[::-1]
     trace = "".join(traceback.format_exception(error))
@@ -62,7 +62,7 @@ def _described(error: Exception, last_creation: list[Place], frames: FrameMaker)
     return GraphtoolError("\n".join(lines) + users_line(places, frames), hint, trace)
 
 
-def _places(walk: Iterable[tuple[FrameType, int]], frames: FrameMaker) -> list[Place]:
+def _places(walk: Iterable[tuple[FrameType, int]], frames: FrameMaker) -> list[CodePlace]:
     places = []
     for frame, line in walk:
         path, name = frame.f_code.co_filename, frame.f_code.co_name

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from graphtool.exporters.op_names import tidy_path
 from graphtool.exporters.tensorflow import private
-from graphtool.exporters.tensorflow.convert import Input, argument_name
+from graphtool.exporters.tensorflow.convert import TensorInput, argument_name
 from graphtool.exporters.tensorflow.tracing import Trace, is_keras_layer, python_function
 from graphtool.ir import STATE, WEIGHT
 from graphtool.ir.types import array_type, element_name
@@ -28,14 +28,14 @@ _MADE_UP_BY_KERAS = re.compile(r"(?:input_layer|keras_tensor|input(?=_\d))(?:_\d
 _BOOKKEEPING = re.compile(r"[.']_(self|tf)_")
 
 
-def inputs_of(trace: Trace, target: Any, frames: FrameMaker) -> list[Input]:
+def inputs_of(trace: Trace, target: Any, frames: FrameMaker) -> list[TensorInput]:
     """One for each of the graph's inputs: the arguments' tensors, then what the function captures."""
     concrete = trace.concrete
     captured = concrete.captured_inputs
     placeholders = concrete.graph.inputs[: len(concrete.graph.inputs) - len(captured)]
     arguments = list(_arguments(trace))
     if len(arguments) != len(placeholders):
-        arguments = [Input(argument_name(each)) for each in placeholders]
+        arguments = [TensorInput(argument_name(each)) for each in placeholders]
     arguments = _with_keras_names(arguments, target)
     in_keras = _keras_variables()
     names = _variable_names(concrete.variables, in_keras, target, frames)
@@ -43,7 +43,7 @@ def inputs_of(trace: Trace, target: Any, frames: FrameMaker) -> list[Input]:
     roles = {id(each.handle): _role(in_keras.get(id(each.handle), each)) for each in concrete.variables}
     for each in captured:
         value = None if each.dtype in (tf.resource, tf.variant) else each
-        arguments.append(Input(names.get(id(each), "captured"), value=value, role=roles.get(id(each), "")))
+        arguments.append(TensorInput(names.get(id(each), "captured"), value=value, role=roles.get(id(each), "")))
     return arguments
 
 
@@ -75,7 +75,7 @@ def leaves(name: str, tree: Any) -> Iterator[tuple[str, Any]]:
         yield from leaves(name + step, child)
 
 
-def _arguments(trace: Trace) -> Iterator[Input]:
+def _arguments(trace: Trace) -> Iterator[TensorInput]:
     positional, named = trace.concrete.structured_input_signature or ((), {})
     given = [each.name for each in trace.arguments if not each.is_keyword]
     names = given + list(trace.concrete.function_type.parameters)[len(given) :]
@@ -84,10 +84,10 @@ def _arguments(trace: Trace) -> Iterator[Input]:
         for path, spec in leaves(name, tree):
             if isinstance(spec, tf.TypeSpec):
                 role = _role(spec) if hasattr(spec, "trainable") else ""
-                yield Input(path, _with_named_sizes(spec, shapes.get(path)), role=role)
+                yield TensorInput(path, _with_named_sizes(spec, shapes.get(path)), role=role)
 
 
-def _with_keras_names(arguments: list[Input], target: Any) -> list[Input]:
+def _with_keras_names(arguments: list[TensorInput], target: Any) -> list[TensorInput]:
     """Those given to `keras.Input`. A dictionary's key is the user's name already."""
     declared = getattr(target, "inputs", None) if is_keras_layer(target) else None
     if not isinstance(declared, list) or len(declared) > len(arguments):

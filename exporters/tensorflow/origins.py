@@ -26,7 +26,7 @@ from graphtool.usercode.frames import FrameMaker, GeneratedFile, stack_of
 _BACKWARD = "gradient_tape"
 
 
-class Origins:
+class RecordedOrigins:
     def __init__(self, frames: FrameMaker) -> None:
         self._frames = frames
         self._scopes: dict[tuple[Any, str], str] = {}
@@ -49,7 +49,7 @@ class Origins:
                 given.pop()
             return path
 
-        def add_generated(conversion: private.Conversion) -> None:
+        def add_generated(conversion: private.ConvertedFunction) -> None:
             code, original, file, lines = conversion
             self._frames.generated[code.co_filename] = GeneratedFile(file, lines, "tf__")
             self._layers.add_conversion(code, original)

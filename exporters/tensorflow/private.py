@@ -84,7 +84,7 @@ def _wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> contextlib.A
     return wrapped(owner, name, wrapper)
 
 
-class Conversion(NamedTuple):
+class ConvertedFunction(NamedTuple):
     """Of one function, by AutoGraph."""
 
     code: CodeType
@@ -94,7 +94,7 @@ class Conversion(NamedTuple):
     """The original file, and the line there of each generated line."""
 
 
-def conversions_reported_to(report: Callable[[Conversion], None]) -> contextlib.AbstractContextManager[None]:
+def conversions_reported_to(report: Callable[[ConvertedFunction], None]) -> contextlib.AbstractContextManager[None]:
     """Before the generated code runs."""
     seen: set[str] = set()
 
@@ -104,7 +104,9 @@ def conversions_reported_to(report: Callable[[Conversion], None]) -> contextlib.
             seen.add(path)
             places = {place.lineno: origin.loc for place, origin in converted.ag_source_map.items()}
             lines = {line: each.lineno for line, each in places.items()}
-            report(Conversion(converted.__code__, function.__code__, next(iter(places.values())).filename, lines))
+            report(
+                ConvertedFunction(converted.__code__, function.__code__, next(iter(places.values())).filename, lines)
+            )
         return converted
 
     return _wrapped(_module("autograph.impl.api"), "_convert_actual", reporting)

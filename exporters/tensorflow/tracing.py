@@ -10,7 +10,7 @@ import tensorflow as tf
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.tensorflow import private
 from graphtool.exporters.tensorflow.failures import explained_failures
-from graphtool.exporters.tensorflow.origins import Origins
+from graphtool.exporters.tensorflow.origins import RecordedOrigins
 from graphtool.usercode.binding import Argument, bind, call_with, with_options
 from graphtool.usercode.calling import calling
 from graphtool.usercode.frames import FrameMaker
@@ -25,13 +25,13 @@ class Trace(NamedTuple):
     concrete: Any
     arguments: list[Argument]
     """As they were given, with an `ArraySpec` for each `--shape`."""
-    origins: Origins
+    origins: RecordedOrigins
 
 
 def trace(target: Any, name: str, inputs: Any, options: TraceOptions, frames: FrameMaker, is_lowered: bool) -> Trace:
     positional, named = given_by(inputs, options.inputs, lambda make, _: make()) if options.inputs else ([], [])
     positional, named = with_options(positional, named, options)
-    origins = Origins(frames)
+    origins = RecordedOrigins(frames)
     if isinstance(target, tf.types.experimental.ConcreteFunction):
         if positional or named:
             raise GraphtoolError(f"{name} is a concrete function, so its inputs are fixed", "Give it no arguments.")

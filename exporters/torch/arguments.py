@@ -57,7 +57,7 @@ def nodes_in(value: Any) -> Iterator[Any]:
     return iter(found)
 
 
-class Split:
+class OperandsAndAttributes:
     """`resolve` gives the operand for a node or a number, or a list of them for a node that has several results."""
 
     def __init__(self, arguments: list[Given], resolve: Callable[[Any], Any]) -> None:

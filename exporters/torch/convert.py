@@ -15,13 +15,13 @@ from graphtool.errors import GraphtoolError
 from graphtool.exporters.normalize import finish
 from graphtool.exporters.normalize.naming import provisional_name
 from graphtool.exporters.torch import private
-from graphtool.exporters.torch.arguments import Given, Split, arguments_of
+from graphtool.exporters.torch.arguments import Given, OperandsAndAttributes, arguments_of
 from graphtool.exporters.torch.calls import Callee, attribute_of, callees_of, is_control
 from graphtool.exporters.torch.mutation import Mutations
 from graphtool.exporters.torch.origins import origin_of, relative
 from graphtool.exporters.torch.tracing import Trace
 from graphtool.exporters.torch.values import literal_of, read_type
-from graphtool.exporters.torch.writes import Write, Writes, can_hand_back
+from graphtool.exporters.torch.writes import StorageWrite, Writes, can_hand_back
 from graphtool.ir import (
     NO_ORIGIN,
     SHARED,
@@ -57,7 +57,7 @@ class _Converter:
         self._mutations = Mutations(trace.program.graph)
         self._writes = Writes(trace.program.graph, self._mutations)
         # The results that hold what each write wrote.
-        self._written: dict[Write, list[Operand]] = {}
+        self._written: dict[StorageWrite, list[Operand]] = {}
         # For each of PyTorch's nodes: an operand, a list of them, a graph, or None.
         self._values: dict[Any, Any] = {}
         self._names: dict[Any, str] = {}
@@ -162,7 +162,7 @@ class _Converter:
                 type_, details = read_type(example, self._trace.sizes)
                 results.append(Value(f"{node.name}#{len(results)}", type_, (*details, WRITTEN)))
                 holders = [results[-1].name]
-            self._written[Write(node, target)] = holders
+            self._written[StorageWrite(node, target)] = holders
 
     def _resolve(self, value: Any) -> Any:
         return self._values[value] if isinstance(value, torch.fx.Node) else literal_of(value, self._trace.sizes)
@@ -184,7 +184,7 @@ class _Converter:
                 items.insert(0, arguments[0].value)
             rest = [each for each in arguments[4:] if each.value not in ("", None)]
             arguments = [*(Given(f"arg{i}", item, is_computed=True) for i, item in enumerate(items)), *rest]
-        split = Split([self._without_counters(op, each) for each in arguments], self._resolve)
+        split = OperandsAndAttributes([self._without_counters(op, each) for each in arguments], self._resolve)
         results: list[Value] = []
         self._values[node] = self._results(node.name, _example_of(node), results)
         effects = {*self._mutations.effects.get(node, ()), *_own_effects(node.target, bool(results or callees))}

@@ -8,7 +8,7 @@ from typing import Any
 from graphtool.exporters.torch import private
 
 
-class Derivatives:
+class BackwardOps:
     def __init__(self) -> None:
         self.is_below_autograd = False
         """There a node is made just after its one derivative. Above, it comes before all those of its parts."""

@@ -9,7 +9,7 @@ import torch
 
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.torch import private
-from graphtool.exporters.torch.sizes import Size, Sizes
+from graphtool.exporters.torch.sizes import Sizes, SymbolicSize
 from graphtool.exporters.torch.trees import identifier, map_leaves
 from graphtool.exporters.torch.values import element_type
 from graphtool.usercode.binding import Argument
@@ -35,23 +35,23 @@ def _run_abstractly(make: Callable[[], Any], reference: str) -> Any:
     return inputs
 
 
-class _Slot(NamedTuple):
+class _TensorSlot(NamedTuple):
     label: str
     source: Any
     """An `ArraySpec` or a tensor."""
-    shape: tuple[int | Size, ...]
+    shape: tuple[int | SymbolicSize, ...]
 
 
 class _Key(str):
     """Stands in an argument where a tensor will be."""
 
 
-class Inputs:
+class TensorArguments:
     """The tensors among the arguments. Any other leaf stays static."""
 
     def __init__(self, arguments: Sequence[Argument]) -> None:
         self.sizes = Sizes()
-        self.slots: dict[str, _Slot] = {}
+        self.slots: dict[str, _TensorSlot] = {}
         self._mode = private.fake_mode()
         self._arguments = [replace(each, value=map_leaves(self._take, each.name, each.value)) for each in arguments]
 
@@ -68,7 +68,7 @@ class Inputs:
         key = identifier(path)
         while key in self.slots:
             key += "_"
-        self.slots[key] = _Slot(path, leaf, shape)
+        self.slots[key] = _TensorSlot(path, leaf, shape)
         return _Key(key)
 
     def examples(self, device: Any) -> dict[str, Any]:

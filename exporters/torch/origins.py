@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from graphtool.exporters.torch import private
-from graphtool.exporters.torch.derivatives import Derivatives
+from graphtool.exporters.torch.derivatives import BackwardOps
 from graphtool.exporters.torch.modules import SELF
 from graphtool.ir import NO_ORIGIN, Frame, Layer, Origin
 from graphtool.usercode.frames import FrameMaker
@@ -29,7 +29,7 @@ class _Record(NamedTuple):
     """The node whose derivative this one is a part of."""
 
 
-class Recorder:
+class OriginRecorder:
     """A listener for `on_each_node`. `modules_read` are those that Dynamo has gone through."""
 
     def __init__(self, frames: FrameMaker, modules_read: Mapping[str, Any]) -> None:
@@ -40,7 +40,7 @@ class Recorder:
         self._layers_read: dict[tuple[tuple[Layer, ...], tuple[str, ...]], Layer] = {}
         self.has_read_code = False
         """Whether Dynamo read some of the user's code, which then never ran."""
-        self.derivatives = Derivatives()
+        self.derivatives = BackwardOps()
 
     def start(self, outermost: FrameType, tree: CallTree) -> None:
         """It takes the frames inside `outermost`."""

@@ -21,7 +21,7 @@ _SYMBOL = re.compile(r"\b(?:s|u|zuf|zf)\d+\b")
 _RANGE = re.compile(r"Dim\('\w+'(?:, min=(\d+))?(?:, max=(\d+))?\)")
 
 
-class Size(NamedTuple):
+class SymbolicSize(NamedTuple):
     """`scale * name + offset`, which is all that `torch.export` can take."""
 
     name: str
@@ -40,11 +40,11 @@ class Sizes:
         """Those that keep a size such as `b - 1` positive."""
         self._symbols: dict[Any, Any] = {}
 
-    def parse(self, text: str) -> Size:
+    def parse(self, text: str) -> SymbolicSize:
         found = _LINEAR.fullmatch(next(self._unnamed) if text == UNKNOWN else "".join(text.split()))
         if not found:
             raise GraphtoolError(f"bad shape: PyTorch cannot take the size '{text}'", "Try b, 2*b or b+1.")
-        size = Size(found[2], int(found[1] or 1) * int(found[3] or 1), int(found[4] or 0))
+        size = SymbolicSize(found[2], int(found[1] or 1) * int(found[3] or 1), int(found[4] or 0))
         if size.name not in self._examples:
             self._examples[size.name] = next(self._primes)
         if size.offset < 0:
@@ -52,7 +52,7 @@ class Sizes:
             self._bounds[size.name] = self._least_bounds[size.name] = least, None
         return size
 
-    def example(self, size: int | Size) -> int:
+    def example(self, size: int | SymbolicSize) -> int:
         if isinstance(size, int):
             return size
         least = self._bounds.get(size.name, (0, None))[0] or 0
@@ -65,7 +65,7 @@ class Sizes:
         self._bounds, self._symbols = dict(self._least_bounds), {}
         return bool(self._examples)
 
-    def dimensions(self, shapes: dict[str, tuple[int | Size, ...]]) -> dict[str, Any]:
+    def dimensions(self, shapes: dict[str, tuple[int | SymbolicSize, ...]]) -> dict[str, Any]:
         """As `torch.export` takes them."""
         roots = {
             name: torch.export.Dim(name, min=least, max=most or (_NO_LIMIT if least else None))
@@ -73,12 +73,12 @@ class Sizes:
             for least, most in [self._bounds.get(name, (None, None))]
         }
 
-        def dimension(size: Size) -> Any:
+        def dimension(size: SymbolicSize) -> Any:
             scaled = roots[size.name] if size.scale == 1 else size.scale * roots[size.name]
             return scaled + size.offset if size.offset > 0 else scaled - -size.offset if size.offset else scaled
 
         return {
-            key: {axis: dimension(size) for axis, size in enumerate(shape) if isinstance(size, Size)} or None
+            key: {axis: dimension(size) for axis, size in enumerate(shape) if isinstance(size, SymbolicSize)} or None
             for key, shape in shapes.items()
         }
 
@@ -98,10 +98,10 @@ class Sizes:
         chains = [(least, name, most) for name, (least, most) in sorted(self._bounds.items())]
         return ", ".join(" <= ".join(str(term) for term in chain if term is not None) for chain in chains)
 
-    def learn(self, asked: tuple[int | Size, ...], traced: Any) -> None:
+    def learn(self, asked: tuple[int | SymbolicSize, ...], traced: Any) -> None:
         """Which of PyTorch's numbered symbols stands for which name."""
         for size, found in zip(asked, traced.shape, strict=False):
-            if isinstance(size, Size) and isinstance(found, torch.SymInt):
+            if isinstance(size, SymbolicSize) and isinstance(found, torch.SymInt):
                 expression = private.expression_of(found)
                 for symbol in expression.free_symbols - self._symbols.keys():
                     named = size.scale * sympy.Symbol(size.name, integer=True, positive=True) + size.offset

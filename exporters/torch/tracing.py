@@ -9,9 +9,9 @@ import torch
 
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.torch import failures, private
-from graphtool.exporters.torch.inputs import Inputs
+from graphtool.exporters.torch.inputs import TensorArguments
 from graphtool.exporters.torch.modules import call_tree, modules_of
-from graphtool.exporters.torch.origins import Recorder
+from graphtool.exporters.torch.origins import OriginRecorder
 from graphtool.exporters.torch.sizes import Sizes
 from graphtool.exporters.torch.trees import identifier, leaves_of
 from graphtool.exporters.torch.values import NUMBERS
@@ -47,7 +47,7 @@ def _label(holders: dict[str, str], path: str) -> str:
 
 
 def trace(function: Callable[..., Any], name: str, arguments: Sequence[Argument], frames: FrameMaker) -> Trace:
-    given = Inputs(arguments)
+    given = TensorArguments(arguments)
     output_names: list[str] = []
     holders: dict[str, str] = {}
     watched = False
@@ -89,7 +89,7 @@ def trace(function: Callable[..., Any], name: str, arguments: Sequence[Argument]
         root.add_module(attribute, module)
         holders[attribute] = label
     modules_read: dict[str, Any] = {}
-    recorder = Recorder(frames, modules_read)
+    recorder = OriginRecorder(frames, modules_read)
     with (
         failures.without_logs(),
         private.on_each_node(recorder),
@@ -130,7 +130,7 @@ def _ties(root: Any) -> dict[str, str]:
     return {path: first for path, first in paths.items() if path != first}
 
 
-def _export(root: Any, given: Inputs) -> Any:
+def _export(root: Any, given: TensorArguments) -> Any:
     device = next((each.device for each in root.parameters() if not each.is_meta), torch.device("cpu"))
     given.place_weights(root, device)
     try:
@@ -143,7 +143,7 @@ def _export(root: Any, given: Inputs) -> Any:
         raise error from None
 
 
-def _export_within_bounds(root: Any, given: Inputs, device: Any) -> Any:
+def _export_within_bounds(root: Any, given: TensorArguments, device: Any) -> Any:
     refusals: list[Exception] = []
     asserts = False
     while len(refusals) < _MAX_ATTEMPTS:

@@ -17,7 +17,7 @@ from graphtool.exporters.torch.calls import Callee, callees_of
 from graphtool.exporters.torch.mutation import Mutations, maker_of
 
 
-class Write(NamedTuple):
+class StorageWrite(NamedTuple):
     writer: Any
     target: Any
     """The operand that it changes."""
@@ -27,7 +27,7 @@ class Writes:
     """Of a graph and all that it calls."""
 
     def __init__(self, graph: Any, mutations: Mutations) -> None:
-        self.met_by: dict[Any, dict[Any, list[Write]]] = defaultdict(dict)
+        self.met_by: dict[Any, dict[Any, list[StorageWrite]]] = defaultdict(dict)
         """For each reader and each of its operands, the writes since that operand was made or last read."""
         self.read_later: dict[Any, dict[Any, None]] = defaultdict(dict)
         """For each writer, the targets whose new elements something meets in that way."""
@@ -38,7 +38,7 @@ class Writes:
 
     def _walk(self, graph: Any, handed_back: list[Any]) -> None:
         self.handed_back[graph] = handed_back
-        writes: dict[Hashable, list[Write]] = defaultdict(list)
+        writes: dict[Hashable, list[StorageWrite]] = defaultdict(list)
         # For each value, how many of its storage's writes it already holds.
         held: dict[tuple[Any, Hashable], int] = {}
         # It can reach elements that its operand does not have.
@@ -54,7 +54,7 @@ class Writes:
             if torch.Tag.inplace_view not in getattr(node.target, "tags", ()):
                 for target in self._mutations.changed.get(node, ()):
                     for storage in self._mutations.storages(target):
-                        writes[storage].append(Write(node, target))
+                        writes[storage].append(StorageWrite(node, target))
             for storage in self._mutations.storages(node):
                 held[node, storage] = held.get((maker_of(node), storage), len(writes[storage]))
         for node in graph.nodes:
@@ -62,7 +62,7 @@ class Writes:
                 for callee in callees_of(node, arguments_of(node)):
                     self._walk(callee.module.graph, self._parameters_read_later(node, callee))
 
-    def _meet(self, reader: Any, operand: Any, recent: Sequence[Write], is_bounded: bool) -> None:
+    def _meet(self, reader: Any, operand: Any, recent: Sequence[StorageWrite], is_bounded: bool) -> None:
         for write in recent:
             if not (is_bounded and _are_apart(operand.meta["val"], write.target.meta["val"])):
                 self.met_by[reader].setdefault(operand, []).append(write)

@@ -8,7 +8,7 @@ from graphtool.analyses.stats import Stats
 from graphtool.support.units import bytes_text, flops_text, number_text
 
 
-class Figure(NamedTuple):
+class AmountChange(NamedTuple):
     """One amount, in words."""
 
     name: str
@@ -44,7 +44,7 @@ class CostChange:
         }
 
     @property
-    def work(self) -> list[Figure]:
+    def work(self) -> list[AmountChange]:
         """FLOPs, peak memory, and weights if there are any."""
         old, new = self._sides
         before, after = (each.costs.words(each.total, "flops") for each in self._sides)
@@ -55,7 +55,7 @@ class CostChange:
         return [*figures, _figure("weights", *self._weights, number_text)] if any(self._weights) else figures
 
     @property
-    def traffic(self) -> list[Figure]:
+    def traffic(self) -> list[AmountChange]:
         """Nothing for programs that have no collective."""
         old, new = self._sides
         if not (old.collectives or new.collectives):
@@ -75,9 +75,9 @@ def _collectives(stats: Stats) -> int:
     return sum(each.times for each in stats.collectives)
 
 
-def _figure(name: str, old: int | None, new: int | None, write: Callable[[Any], str]) -> Figure:
+def _figure(name: str, old: int | None, new: int | None, write: Callable[[Any], str]) -> AmountChange:
     if old is None or new is None or old == new:
-        return Figure(name, write(old), write(new), "no change" if old == new and old is not None else "")
+        return AmountChange(name, write(old), write(new), "no change" if old == new and old is not None else "")
     ratio = abs(new - old) / old if old else 0
     change = f"+{write(new - old)}" if new > old else f"−{write(old - new)}"
-    return Figure(name, write(old), write(new), f"{change}, {ratio:.1%}" if ratio >= 0.001 else change)
+    return AmountChange(name, write(old), write(new), f"{change}, {ratio:.1%}" if ratio >= 0.001 else change)

@@ -13,7 +13,7 @@ from graphtool.program.calling import is_fusion
 from graphtool.program.liveness import Usage
 
 
-class Traffic(NamedTuple):
+class FusionTraffic(NamedTuple):
     read: list[int]
     """The bytes of each parameter."""
     written: int
@@ -31,9 +31,9 @@ class _Stored(NamedTuple):
 
 class Fusions:
     def __init__(self) -> None:
-        self._known: dict[Usage, Traffic] = {}
+        self._known: dict[Usage, FusionTraffic] = {}
 
-    def traffic(self, usage: Usage, fusion: Node) -> Traffic:
+    def traffic(self, usage: Usage, fusion: Node) -> FusionTraffic:
         inside = usage.callees[fusion.name][0]
         if inside not in self._known:
             self._known[inside] = _Walk(self, inside).traffic()
@@ -48,7 +48,7 @@ class _Walk:
         self._stored: dict[Operand, _Stored] = {each.name: _Stored(number) for number, each in enumerate(parameters)}
         self._read = [0] * len(parameters)
 
-    def traffic(self) -> Traffic:
+    def traffic(self) -> FusionTraffic:
         nodes, results = self._inside.nodes, self._inside.computation.outputs
         if nodes and common_name(nodes[-1].op) == "tuple" and results == tuple(each.name for each in nodes[-1].results):
             nodes, results = nodes[:-1], nodes[-1].operands
@@ -68,7 +68,7 @@ class _Walk:
                 self._count(result, self._size(result))
                 written += 0 if result in unwritten else self._size(result)
         sizes = [bytes_of(each.type) or 0 for each in self._parameters]
-        return Traffic(list(map(min, self._read, sizes)), written, overwritten)
+        return FusionTraffic(list(map(min, self._read, sizes)), written, overwritten)
 
     def _follow(self, node: Node) -> None:
         if is_fusion(node):

@@ -33,7 +33,7 @@ def heats() -> list[Shade]:
     return list(map(Shade, HEATS, labels))
 
 
-class Run(NamedTuple):
+class OpRun(NamedTuple):
     """An op that runs, as seen from the entry. A fusion is one op."""
 
     usage: Usage
@@ -96,8 +96,8 @@ class Measure(Overlay[V]):
         return self.whole(usage, node) if is_fusion(node) else self.own(usage, node)
 
     @cached_property
-    def runs(self) -> list[Run]:
-        runs: list[Run] = []
+    def runs(self) -> list[OpRun]:
+        runs: list[OpRun] = []
         main = self.program.main.usage
         callers: dict[Usage, Counter[Site]] = {main: Counter({Site(): 1})}
         for usage in reversed(list(self._callees_first(main, set()))):
@@ -105,7 +105,7 @@ class Measure(Overlay[V]):
             for caller, times in callers[usage].items():
                 sites = {key: _abridged(Site.of(node).within(caller)) for key, node in own.items()}
                 for node in usage.nodes:
-                    runs.append(Run(usage, node, site := sites[address(node.origin)], times))
+                    runs.append(OpRun(usage, node, site := sites[address(node.origin)], times))
                     if node.calls:
                         for callee, trips in self.taken(usage, node):
                             callers.setdefault(callee, Counter())[site] += times * trips

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from graphtool.analyses.cost.overlay import Costs
-from graphtool.analyses.measure import Run
+from graphtool.analyses.measure import OpRun
 from graphtool.analyses.memory.overlay import Memory
 from graphtool.analyses.sharding.collectives import collective_runs, is_collective, uncounted
 from graphtool.ir import CARRY, Frame, Module, Node, Value, lookup
@@ -81,7 +81,7 @@ class Stats:
     def largest(self) -> list[Sized]:
         return self._sized([(run, value) for run in self.costs.runs for value in self._made_by(run)])
 
-    def _made_by(self, run: Run) -> Sequence[Value]:
+    def _made_by(self, run: OpRun) -> Sequence[Value]:
         """A call's results are made by its callee's ops, but for those that a loop stacks."""
         node = run.node
         if facts_of(node).has(Trait.VIEW):
@@ -104,7 +104,7 @@ class Stats:
         return sum(each.bytes * each.times for each in self.collectives)
 
     @property
-    def uncounted_collectives(self) -> list[tuple[Run, str]]:
+    def uncounted_collectives(self) -> list[tuple[OpRun, str]]:
         """The ops for which `collective_bytes` may be too low, each with the reason."""
         return list(uncounted(self.costs)) if self._has_collectives else []
 
@@ -119,21 +119,21 @@ class Stats:
         return is_stated or self._has_collectives or self.module.report.placement is not None
 
     @property
-    def fusions(self) -> list[tuple[Run, Cost]]:
+    def fusions(self) -> list[tuple[OpRun, Cost]]:
         """With the cost of one run."""
         found = [(run, self.costs.whole(run.usage, run.node)) for run in self.costs.runs if is_fusion(run.node)]
         return sorted(found, key=lambda each: (-each[0].times * each[1].flops, -each[0].times * each[1].bytes))
 
     @property
-    def unknown(self) -> list[tuple[Run, frozenset[str]]]:
+    def unknown(self) -> list[tuple[OpRun, frozenset[str]]]:
         """The ops that the totals leave out, or count for one trip."""
         if not self.total.unknown:
             return []
         pairs = zip(self.costs.runs, self.costs.of_runs, strict=True)
         return [(run, cost.unknown) for run, cost in pairs if cost.unknown]
 
-    def _sized(self, values: Iterable[tuple[Run, Value]]) -> list[Sized]:
-        groups: dict[tuple[str, str, Frame | None], list[Run]] = defaultdict(list)
+    def _sized(self, values: Iterable[tuple[OpRun, Value]]) -> list[Sized]:
+        groups: dict[tuple[str, str, Frame | None], list[OpRun]] = defaultdict(list)
         for run, value in values:
             type_ = outcome(facts_of(run.node), value.type) if value.type.startswith("(") else value.type
             groups[run.node.op, type_, run.site.file_line].append(run)

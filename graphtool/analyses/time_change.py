@@ -4,14 +4,14 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from graphtool.analyses.cost_change import Figure
+from graphtool.analyses.cost_change import AmountChange
 from graphtool.ir.timing import Timing
 from graphtool.support.units import seconds_text
 
 _FEWEST_RUNS = 3
 
 
-class _Side(NamedTuple):
+class _TimedSide(NamedTuple):
     seconds: float
     """Of the median run."""
     noise: float | None
@@ -19,15 +19,15 @@ class _Side(NamedTuple):
     platform: str
 
 
-def _side(walls: Sequence[float], platform: str) -> _Side:
+def _side(walls: Sequence[float], platform: str) -> _TimedSide:
     """The noise is half the range of the middle 80% of the runs.
 
     It is not the error of their median, which shrinks with their number while a machine's drift does not.
     """
     if len(walls) < _FEWEST_RUNS:
-        return _Side(statistics.median(walls), None, len(walls), platform)
+        return _TimedSide(statistics.median(walls), None, len(walls), platform)
     low, *_, high = statistics.quantiles(walls, n=10, method="inclusive")
-    return _Side(statistics.median(walls), (high - low) / 2, len(walls), platform)
+    return _TimedSide(statistics.median(walls), (high - low) / 2, len(walls), platform)
 
 
 class TimeChange:
@@ -50,7 +50,7 @@ class TimeChange:
         }
 
     @property
-    def figure(self) -> Figure:
+    def figure(self) -> AmountChange:
         old, new, size = self._old, self._new, abs(self._change)
         change = f"{'−' if self._change < 0 else '+'}{seconds_text(size)}"
         share = f", {size / old.seconds:.1%}" if old.seconds else ""
@@ -62,4 +62,4 @@ class TimeChange:
             change += f", within the noise of ±{seconds_text(self._noise)}"
         if old.platform != new.platform:
             change += f"; from a {old.platform.upper()} to a {new.platform.upper()}"
-        return Figure("time of a run", seconds_text(old.seconds), seconds_text(new.seconds), change)
+        return AmountChange("time of a run", seconds_text(old.seconds), seconds_text(new.seconds), change)

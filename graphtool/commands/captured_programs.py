@@ -15,14 +15,14 @@ from graphtool.exporters.jax.watching.compilation import Compilation
 from graphtool.renderers.json import render_json
 from graphtool.run.capture.causes import UNSEEN, Circumstances, reason_for, signature_of
 from graphtool.run.capture.folder import Folder
-from graphtool.run.capture.records import Program
+from graphtool.run.capture.records import CapturedProgram
 from graphtool.run.capture.stopping import Stopper
 from graphtool.usercode.frames import FrameMaker
 
 _CAUSES = private.Feature("signatures and causes")
 
 
-class Recorder:
+class ProgramRecorder:
     def __init__(
         self, folder: str, stop_after: str, frames: FrameMaker, report: Callable[..., None], stopper: Stopper
     ) -> None:
@@ -69,7 +69,7 @@ class Recorder:
         return bool(self._stop_after) and fnmatchcase(title, self._stop_after)
 
     def _record(self, compilation: Compilation, devices: list[str] | None, settings: dict[str, str] | None) -> int:
-        program = Program(compilation.title, "", self._calling_line(), None)
+        program = CapturedProgram(compilation.title, "", self._calling_line(), None)
         with _CAUSES:
             self._explain(program, compilation, devices, settings)
         if program.reason and program.called_at:
@@ -89,7 +89,11 @@ class Recorder:
         return self._programs - 1
 
     def _explain(
-        self, program: Program, compilation: Compilation, devices: list[str] | None, settings: dict[str, str] | None
+        self,
+        program: CapturedProgram,
+        compilation: Compilation,
+        devices: list[str] | None,
+        settings: dict[str, str] | None,
     ) -> None:
         call = compilation.call
         function, arguments = (call.function, call.arguments) if call else (None, None)

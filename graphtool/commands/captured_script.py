@@ -18,7 +18,7 @@ from graphtool.usercode.after_import import after_import
 from graphtool.usercode.frames import FrameMaker
 
 
-class Request(NamedTuple):
+class CaptureRequest(NamedTuple):
     script: str
     is_module: bool
     arguments: list[str]
@@ -59,19 +59,19 @@ def _end_with_the_command(lifeline: int, stopper: Stopper) -> None:
         stopper.stop()
 
 
-def _watch(request: Request, frames: FrameMaker, report: _Reporter, stopper: Stopper) -> None:
+def _watch(request: CaptureRequest, frames: FrameMaker, report: _Reporter, stopper: Stopper) -> None:
     from graphtool.exporters.private import Feature
 
     with Feature("compiled programs"):
-        from graphtool.commands.captured_programs import Recorder
+        from graphtool.commands.captured_programs import ProgramRecorder
         from graphtool.exporters.jax.watching.hooks import watch
 
-        watch(frames, Recorder(request.folder, request.stop_after, frames, report, stopper))
+        watch(frames, ProgramRecorder(request.folder, request.stop_after, frames, report, stopper))
         return
     report("missed")
 
 
-def _run(request: Request) -> None:
+def _run(request: CaptureRequest) -> None:
     frames = FrameMaker(user_package=request.script.partition(".")[0] if request.is_module else "")
     for pipe in (request.events, request.lifeline):
         os.set_inheritable(pipe, False)
@@ -119,7 +119,7 @@ def _leave_to_excepthook(is_told: bool) -> None:
     sys.excepthook = hook
 
 
-def _run_as_main(request: Request) -> None:
+def _run_as_main(request: CaptureRequest) -> None:
     """As Python does. `runpy`'s public functions take `__main__` away before `atexit` could pickle its classes."""
     module = sys.modules["__main__"] = ModuleType("__main__")
     vars(module).update(__builtins__=builtins, __annotations__={})
@@ -139,4 +139,4 @@ def _run_as_main(request: Request) -> None:
 
 if __name__ == "__main__":
     _this_module = sys.modules[__name__]  # the script's takes its place there
-    _run(Request(*json.loads(sys.argv[1])))
+    _run(CaptureRequest(*json.loads(sys.argv[1])))

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphtool.commands import captured_script
-from graphtool.commands.captured_script import Request
+from graphtool.commands.captured_script import CaptureRequest
 from graphtool.errors import GraphtoolError, GraphtoolWarning, did_you_mean
 from graphtool.exporters.files.captured import INDEX, entries_in
 from graphtool.run.capture import children, stopping
 from graphtool.run.capture.locking import reserved
-from graphtool.run.capture.records import Run, replayed
+from graphtool.run.capture.records import ScriptRun, replayed
 from graphtool.run.capture.relaying import Relay
 from graphtool.support import saving
 from graphtool.support.isolation import NO_CLOUD
@@ -29,7 +29,7 @@ _POLL_SECONDS = 0.05
 
 
 class Ending(NamedTuple):
-    run: Run
+    run: ScriptRun
     cause: BaseException | None
     """To be raised once the run has been reported."""
 
@@ -60,10 +60,10 @@ def capture(script: str, is_module: bool, arguments: Sequence[str], folder: str,
 
 def _run_script(
     script: str, is_module: bool, arguments: list[str], folder: str, stop_after: str
-) -> tuple[Run, int, int | None]:
+) -> tuple[ScriptRun, int, int | None]:
     """What it reported, its status, and the signal that asked the command to end."""
     (lifeline, held), (heard, told) = os.pipe(), os.pipe()
-    request = Request(script, is_module, arguments, folder, stop_after, told, lifeline)
+    request = CaptureRequest(script, is_module, arguments, folder, stop_after, told, lifeline)
     relay, lines = Relay(), list[str]()
 
     def listen() -> None:
@@ -86,7 +86,7 @@ def _run_script(
     return replayed(lines), process.returncode, relay.ending
 
 
-def _end_children(run: Run) -> None:
+def _end_children(run: ScriptRun) -> None:
     """They have been interrupted. A shell's background job ignores that, and so do all that it starts."""
     deadline = time.monotonic() + stopping.GRACE_SECONDS
     while children.still_running(run.children) and time.monotonic() < deadline:
@@ -94,7 +94,7 @@ def _end_children(run: Run) -> None:
     children.terminate(run.children)
 
 
-def _scripts_failure(script: str, run: Run, status: int) -> GraphtoolError | None:
+def _scripts_failure(script: str, run: ScriptRun, status: int) -> GraphtoolError | None:
     if run.failure:
         message, _, trace = run.failure
         return GraphtoolError(
@@ -108,7 +108,7 @@ def _scripts_failure(script: str, run: Run, status: int) -> GraphtoolError | Non
     return None
 
 
-def _our_failure(script: str, run: Run) -> GraphtoolError | None:
+def _our_failure(script: str, run: ScriptRun) -> GraphtoolError | None:
     if unsaved := next((each for each in run.programs if not each.file), None):
         return GraphtoolError(f"{unsaved.name} could not be saved: {unsaved.problem}", f"{script} was not affected.")
     if run.missed:

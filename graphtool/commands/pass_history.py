@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from graphtool.commands.targets import Target
 from graphtool.compare.passes.history import History, history_of_line, history_of_ops
-from graphtool.compare.passes.state import State
+from graphtool.compare.passes.state import PassState
 from graphtool.errors import GraphtoolError, did_you_mean
-from graphtool.exporters.files.pass_runs import EVERY_PASS, PassDump, Run, Snapshot, compiled_dump
+from graphtool.exporters.files.pass_runs import EVERY_PASS, DumpedModule, PassDump, PassRun, compiled_dump
 from graphtool.exporters.hlo.parser import parse_hlo
 from graphtool.ir import Frame, Module
-from graphtool.program.node_names import Names, file_and_line
+from graphtool.program.node_names import NodeNames, file_and_line
 from graphtool.program.program import Program
 from graphtool.support.isolation import no_collection
 from graphtool.usercode.frames import FrameMaker
@@ -20,7 +20,7 @@ from graphtool.usercode.frames import FrameMaker
 _MAX_SUGGESTED_FROM = 5000
 
 
-def list_passes(target: Target) -> list[Run]:
+def list_passes(target: Target) -> list[PassRun]:
     with _compiled(target) as compilation:
         return compilation.runs
 
@@ -34,12 +34,12 @@ def follow(target: Target, focus: str) -> History:
 
 
 @contextlib.contextmanager
-def _compiled(target: Target) -> Iterator["_Compilation"]:
+def _compiled(target: Target) -> Iterator["_PassStates"]:
     with target.with_options(stage="optimized").compiled_once() as once, no_collection():
-        yield _Compilation(once)
+        yield _PassStates(once)
 
 
-class _Compilation:
+class _PassStates:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._frames = FrameMaker(is_dump=not target.is_python, root=target.folder)
@@ -55,13 +55,13 @@ class _Compilation:
         self._dump = dump
         self.runs = list(dump.runs())
 
-    def states(self) -> list[State]:
-        states: list[State] = []
+    def states(self) -> list[PassState]:
+        states: list[PassState] = []
         for snapshot in (self._dump.snapshots[0], *(run.after for run in self.runs)):
-            states.append(State(self._dump.inventory(snapshot), self._frames, states[-1] if states else None))
+            states.append(PassState(self._dump.inventory(snapshot), self._frames, states[-1] if states else None))
         return states
 
-    def located(self, name: str, states: Sequence[State], is_from_start: bool) -> tuple[int, list[str]]:
+    def located(self, name: str, states: Sequence[PassState], is_from_start: bool) -> tuple[int, list[str]]:
         """A state that has the op, and XLA's names for it there."""
         own = name.removeprefix("%")
         tried: list[str] = []
@@ -70,11 +70,11 @@ class _Compilation:
         is_settled = is_own_first and any(own in each.instructions for each in states)
         for module in () if is_settled else self._modules(is_from_start):
             program = Program(module)
-            places = Names(program).places(name)
+            places = NodeNames(program).places(name)
             found = [program.node(each).original or program.node(each).results[0].original for each in places]
             if found and (at := _first_with(found, states)) is not None:
                 return at, found
-            tried += Names(program).all()
+            tried += NodeNames(program).all()
         if (at := _first_with([own], states)) is not None:
             return at, [own]
         known = {*tried, *(each for state in states for each in state.instructions)}
@@ -95,15 +95,15 @@ class _Compilation:
         elif self.runs:
             yield self._parsed(snapshots[0])
 
-    def _parsed(self, snapshot: Snapshot) -> Module:
+    def _parsed(self, snapshot: DumpedModule) -> Module:
         return parse_hlo(self._dump.text(snapshot), str(snapshot.choice.place), self._frames).module
 
 
-def _first_with(names: Sequence[str], states: Sequence[State]) -> int | None:
+def _first_with(names: Sequence[str], states: Sequence[PassState]) -> int | None:
     return next((at for at, state in enumerate(states) if all(name in state.instructions for name in names)), None)
 
 
-def _of_line(passes: Sequence[str], states: Sequence[State], file: str, line: int) -> History:
+def _of_line(passes: Sequence[str], states: Sequence[PassState], file: str, line: int) -> History:
     def is_file(frame: Frame) -> bool:
         return f"/{frame.file}".endswith(f"/{file}") or file.endswith(f"/{frame.file}")
 

@@ -19,7 +19,7 @@ from graphtool.usercode.frames import is_installed
 _SETTINGS = ("JAX_", "XLA_", "CUDA_VISIBLE_DEVICES")
 
 
-class _Run(NamedTuple):
+class _WarmResult(NamedTuple):
     result: Export | GraphtoolError
     files: list[str]
     libraries: list[str]
@@ -63,7 +63,7 @@ class WarmTracer:
             raise run.result
         return run.result
 
-    def _run(self) -> _Run:
+    def _run(self) -> _WarmResult:
         with self._worker as worker:
             return target.call_in(worker, _trace_here, *self._request, self._timeout, self._folder)
 
@@ -80,7 +80,7 @@ def _warm_up(libraries: list[str], settings: dict[str, str]) -> None:
     os.environ.update(before)
 
 
-def _trace_here(reference: str, options: ExportOptions) -> _Run:
+def _trace_here(reference: str, options: ExportOptions) -> _WarmResult:
     before, seen = dict(os.environ), target.Imports()
     importlib.invalidate_caches()
     try:
@@ -95,4 +95,4 @@ def _trace_here(reference: str, options: ExportOptions) -> _Run:
     settings = {
         key: value for key, value in seen.environment.items() if key.startswith(_SETTINGS) and before.get(key) != value
     }
-    return _Run(result, seen.files, libraries, settings)
+    return _WarmResult(result, seen.files, libraries, settings)

@@ -13,16 +13,16 @@ from jax.extend.core import subjaxprs
 
 from graphtool.control_flow import common_form, faults, limits
 from graphtool.control_flow.arithmetic import mark_tested, possible_values, stand_for
-from graphtool.control_flow.common_form import UNUSED, MismatchError, Tree
+from graphtool.control_flow.common_form import UNUSED, Contents, MismatchError
 from graphtool.control_flow.conversion import current
 from graphtool.control_flow.memory import Sharing
 from graphtool.control_flow.number_checks import limit, limits_of
 from graphtool.control_flow.possible_values import FLAG
-from graphtool.control_flow.staging import Run, stage
-from graphtool.control_flow.traced_string import Choice
+from graphtool.control_flow.staging import BlockRun, stage
+from graphtool.control_flow.traced_string import TracedString
 from graphtool.control_flow.variables import ITEM, MISSING, Variable
 
-Block = Callable[[], Any]
+Thunk = Callable[[], Any]
 
 
 def is_traced(value: object) -> bool:
@@ -31,7 +31,7 @@ def is_traced(value: object) -> bool:
 
 def truth(value: Any) -> Any:
     """A Python bool, or a traced one."""
-    if isinstance(value, Choice):
+    if isinstance(value, TracedString):
         return value != ""
     if not is_traced(value):
         return bool(value)
@@ -43,7 +43,7 @@ def truth(value: Any) -> Any:
     return scalar if scalar.dtype == bool else scalar != 0
 
 
-def if_(test: Any, if_true: Block | None, if_false: Block | None = None, scratch: str = "") -> Any:
+def if_(test: Any, if_true: Thunk | None, if_false: Thunk | None = None, scratch: str = "") -> Any:
     """`scratch` names the variables that the branches set and nothing reads afterwards."""
     test = truth(test)
     if not is_traced(test):
@@ -74,7 +74,7 @@ def _itself(value: Any) -> Any:
 max_, min_ = partial(_extreme, max, operator.gt), partial(_extreme, min, operator.lt)
 
 
-def _short_circuit(goes_on_if: bool, as_truth: bool, value: Any, *rest: Block) -> Any:
+def _short_circuit(goes_on_if: bool, as_truth: bool, value: Any, *rest: Thunk) -> Any:
     if not rest:
         return truth(value) if as_truth else value
     test, go_on = truth(value), partial(_short_circuit, goes_on_if, as_truth)
@@ -111,7 +111,7 @@ def _nothing() -> None:
     pass
 
 
-def cond(test: Any, runs: Sequence[Run], scratch: Sequence[str] = (), spare: Sequence[str] = ()) -> Any:
+def cond(test: Any, runs: Sequence[BlockRun], scratch: Sequence[str] = (), spare: Sequence[str] = ()) -> Any:
     """Join the true run and the false one. The `spare` variables are not needed after the true one."""
     conversion, result = current(), Variable.of_cell(CellType(), "the result")
     changed = {variable: None for run in runs for variable, value in run.values.items() if value is not UNUSED}
@@ -139,7 +139,7 @@ def cond(test: Any, runs: Sequence[Run], scratch: Sequence[str] = (), spare: Seq
                 raise conversion.fail(conversion.refusal(problem, hint)) from None
             conversion.lost[variable.label], forms[variable] = conversion.refusal(problem, hint), MISSING
 
-    def branch(run: Run, end: dict[Variable, Any]) -> list[Any]:
+    def branch(run: BlockRun, end: dict[Variable, Any]) -> list[Any]:
         live = run.replay()
         return [array for variable, form in forms.items() for array in common_form.fitted(form, end[variable], live)]
 
@@ -166,7 +166,7 @@ def cond(test: Any, runs: Sequence[Run], scratch: Sequence[str] = (), spare: Seq
     return values[result]
 
 
-def _require_one_order(runs: Sequence[Run]) -> None:
+def _require_one_order(runs: Sequence[BlockRun]) -> None:
     """Of the keys that both runs add to a dict."""
     added = [[each for each in run.values if each.kind == ITEM and each.get() is MISSING] for run in runs]
     one, other = (sorted(variables, key=lambda each: each.identity) for variables in added)
@@ -176,7 +176,7 @@ def _require_one_order(runs: Sequence[Run]) -> None:
 
 
 def _shared(
-    chosen: Sequence[Any], forms: dict[Variable, Any], runs: Sequence[Run], ends: Sequence[dict[Variable, Any]]
+    chosen: Sequence[Any], forms: dict[Variable, Any], runs: Sequence[BlockRun], ends: Sequence[dict[Variable, Any]]
 ) -> list[Any]:
     """Each result shares its memory with whatever either branch gave for it."""
     memories, sides = current().memories, []
@@ -187,7 +187,7 @@ def _shared(
     return memories.results(chosen, list(map(Sharing.union, *sides)))
 
 
-def _joined(variable: Variable, runs: Sequence[Run], ends: Sequence[dict[Variable, Any]]) -> Any:
+def _joined(variable: Variable, runs: Sequence[BlockRun], ends: Sequence[dict[Variable, Any]]) -> Any:
     """A sum that one branch leaves at its first zero takes the shape that the other gives it."""
     one, other = (end[variable] for end in ends)
     if variable not in runs[1].values:
@@ -200,7 +200,7 @@ def _joined(variable: Variable, runs: Sequence[Run], ends: Sequence[dict[Variabl
 
 
 def _copied(form: Any, value: Any) -> Iterator[Any]:
-    if isinstance(form, Tree) and form.original is None and isinstance(value, Tree):
+    if isinstance(form, Contents) and form.original is None and isinstance(value, Contents):
         if not isinstance(value.original, tuple):
             yield value.original
         for pair in zip(form.children, common_form.in_order(value, form), strict=True):

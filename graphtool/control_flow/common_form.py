@@ -3,7 +3,7 @@
     0 and f32[3]'s sum    give    a slot of f32[]
     {"n": 1, "w": w} and {"n": 2, "w": w}    give    {"n": a slot of i32[], "w": w}
 
-A form is a `Slot`, `Strings`, a `Tree` of forms, or any other value, which stands for itself.
+A form is a `Slot`, `Strings`, a `Contents` of forms, or any other value, which stands for itself.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from graphtool.control_flow.conversion import current
 from graphtool.control_flow.limits import Limits
 from graphtool.control_flow.number_checks import converted, limit, limits_of
 from graphtool.control_flow.possible_values import ARRAY, PossibleValues
-from graphtool.control_flow.traced_string import Choice
+from graphtool.control_flow.traced_string import TracedString
 from graphtool.control_flow.variables import MISSING
 from graphtool.errors import shorten
 from graphtool.ir.types import array_type, element_name
@@ -91,14 +91,14 @@ class Strings:
     options: tuple[str, ...]
 
     def fitted(self, value: Any) -> Any:
-        if not isinstance(value, Choice):
+        if not isinstance(value, TracedString):
             return np.int32(0 if value is UNUSED else self.options.index(value))
         numbers = [np.int32(self.options.index(each)) for each in value.options]
         return value.index if numbers == list(range(len(numbers))) else value.look_up(numbers)
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class Contents:
     """A container's contents at one moment."""
 
     structure: Any
@@ -117,24 +117,24 @@ def _cast(value: Any, dtype: Any) -> Any:
 
 def frozen(value: Any, within: tuple[int, ...] = ()) -> Any:
     """So that later changes to its containers do not show."""
-    if isinstance(value, (Choice, jax.Array, jax.core.Tracer, *_SCALARS)) or value is None or id(value) in within:
+    if isinstance(value, (TracedString, jax.Array, jax.core.Tracer, *_SCALARS)) or value is None or id(value) in within:
         return value
     within += (id(value),)
     if type(value) is dict:
-        return Tree(dict, tuple(value), tuple(frozen(each, within) for each in value.values()), value)
+        return Contents(dict, tuple(value), tuple(frozen(each, within) for each in value.values()), value)
     visits = iter([False])
     children, structure = jax.tree.flatten(value, is_leaf=lambda _: next(visits, True))
     if len(children) == 1 and children[0] is value:
         return value
-    return Tree(structure, None, tuple(frozen(each, within) for each in children), value)
+    return Contents(structure, None, tuple(frozen(each, within) for each in children), value)
 
 
 def leaves(form: Any) -> Iterator[Any]:
-    if isinstance(form, Tree):
+    if isinstance(form, Contents):
         for child in form.children:
             yield from leaves(child)
     else:
-        yield form.index if isinstance(form, Choice) else form
+        yield form.index if isinstance(form, TracedString) else form
 
 
 def join(one: Any, other: Any, from_zero: bool = False) -> Any:
@@ -143,7 +143,7 @@ def join(one: Any, other: Any, from_zero: bool = False) -> Any:
         return one
     if one is UNUSED or other is UNUSED:
         return _opened(other if one is UNUSED else one)
-    if isinstance(one, Tree) and isinstance(other, Tree):
+    if isinstance(one, Contents) and isinstance(other, Contents):
         if one.original is other.original is not None:
             # The same object, whose changed entries are variables of their own.
             return one
@@ -152,7 +152,7 @@ def join(one: Any, other: Any, from_zero: bool = False) -> Any:
         if one.keys != other.keys and faults.are_checked():
             raise MismatchError(one, other)
         pairs = zip(one.children, in_order(other, one), strict=True)
-        return Tree(one.structure, one.keys, tuple(join(*pair, from_zero) for pair in pairs))
+        return Contents(one.structure, one.keys, tuple(join(*pair, from_zero) for pair in pairs))
     if type(one) is type(other) and type(one) in (*_SCALARS, str, bytes, range) and repr(one) == repr(other):
         return one
     if _options(one) and _options(other):
@@ -198,7 +198,7 @@ def _holds(dtype: Any, form: Any, slot: Slot) -> bool:
     return not is_integer or slot.is_weak or np.can_cast(slot.dtype, dtype)
 
 
-def in_order(tree: Tree, like: Tree) -> tuple[Any, ...]:
+def in_order(tree: Contents, like: Contents) -> tuple[Any, ...]:
     if tree.keys is None or like.keys is None:
         return tree.children
     return tuple(map(dict(zip(tree.keys, tree.children, strict=True)).__getitem__, like.keys))
@@ -206,15 +206,15 @@ def in_order(tree: Tree, like: Tree) -> tuple[Any, ...]:
 
 def _opened(form: Any) -> Any:
     """With a slot for whatever is traced."""
-    if isinstance(form, Tree):
-        return Tree(form.structure, form.keys, tuple(map(_opened, form.children)))
-    if isinstance(form, Choice):
+    if isinstance(form, Contents):
+        return Contents(form.structure, form.keys, tuple(map(_opened, form.children)))
+    if isinstance(form, TracedString):
         return Strings(form.options)
     return (isinstance(form, jax.core.Tracer) and _slot(form)) or form
 
 
 def _options(form: Any) -> tuple[str, ...]:
-    if isinstance(form, (Choice, Strings)):
+    if isinstance(form, (TracedString, Strings)):
         return form.options
     return (form,) if type(form) is str else ()
 
@@ -239,7 +239,7 @@ def with_slots(form: Any, change: Callable[[Slot, int], Slot]) -> Any:
 
     def changed(form: Any) -> Any:
         nonlocal position
-        if isinstance(form, Tree) and form.original is None:
+        if isinstance(form, Contents) and form.original is None:
             return replace(form, children=tuple(map(changed, form.children)))
         new = change(form, position) if isinstance(form, Slot) else form
         position += len(slots(form))
@@ -260,18 +260,20 @@ def slots(form: Any) -> list[Slot]:
 
 
 def is_same(one: Any, other: Any) -> bool:
-    if isinstance(one, Tree) and isinstance(other, Tree) and one is not other:
+    if isinstance(one, Contents) and isinstance(other, Contents) and one is not other:
         return one.original is other.original and all(map(is_same, one.children, other.children))
     return one is other or (isinstance(one, (Slot, Strings)) and one == other)
 
 
 def fitted(form: Any, value: Any, live: Callable[[Any], Any] = lambda leaf: leaf) -> list[Any]:
     """The arrays that put a frozen value into the form's slots. `live` replaces the tracers of a finished trace."""
-    if isinstance(form, Tree) and form.original is None:
-        children = in_order(value, form) if isinstance(value, Tree) else [UNUSED] * len(form.children)
+    if isinstance(form, Contents) and form.original is None:
+        children = in_order(value, form) if isinstance(value, Contents) else [UNUSED] * len(form.children)
         return [array for pair in zip(form.children, children, strict=True) for array in fitted(*pair, live)]
     if isinstance(form, Strings):
-        return [form.fitted(Choice(live(value.index), value.options) if isinstance(value, Choice) else value)]
+        return [
+            form.fitted(TracedString(live(value.index), value.options) if isinstance(value, TracedString) else value)
+        ]
     if not isinstance(form, Slot):
         return []
     original, *flag = zero_sums.parts(value)
@@ -286,8 +288,8 @@ def fitted(form: Any, value: Any, live: Callable[[Any], Any] = lambda leaf: leaf
 
 def in_slots(form: Any, value: Any) -> list[Any]:
     """What a frozen value has for each of the form's slots, as it is."""
-    if isinstance(form, Tree) and form.original is None:
-        children = in_order(value, form) if isinstance(value, Tree) else [UNUSED] * len(form.children)
+    if isinstance(form, Contents) and form.original is None:
+        children = in_order(value, form) if isinstance(value, Contents) else [UNUSED] * len(form.children)
         return [leaf for pair in zip(form.children, children, strict=True) for leaf in in_slots(*pair)]
     if isinstance(form, Slot) and form.is_zero_sum:
         return [value, None]
@@ -295,13 +297,13 @@ def in_slots(form: Any, value: Any) -> list[Any]:
 
 
 def filled(form: Any, arrays: Iterator[Any]) -> Any:
-    if isinstance(form, Tree):
+    if isinstance(form, Contents):
         if form.original is not None:
             return form.original
         children = [filled(each, arrays) for each in form.children]
         return form.structure.unflatten(children) if form.keys is None else dict(zip(form.keys, children, strict=True))
     if isinstance(form, Strings):
-        return Choice(next(arrays), form.options)
+        return TracedString(next(arrays), form.options)
     if not isinstance(form, Slot):
         return form
     array = next(arrays)
@@ -319,7 +321,7 @@ def filled(form: Any, arrays: Iterator[Any]) -> Any:
 def _described(form: Any) -> str:
     if form is MISSING:
         return "not set"
-    if isinstance(form, Tree):
+    if isinstance(form, Contents):
         return (
             f"a dict of {', '.join(map(repr, form.keys))}"
             if form.keys

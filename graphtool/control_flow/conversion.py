@@ -21,7 +21,7 @@ from graphtool.control_flow.memory import Memories
 from graphtool.control_flow.native_objects import held_natively
 from graphtool.control_flow.possible_values import PossibleValues
 from graphtool.errors import GraphtoolError
-from graphtool.usercode.failures import Place, users_line
+from graphtool.usercode.failures import CodePlace, users_line
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.reach import WRAPPER_STEPS, Reach
 
@@ -107,7 +107,7 @@ class Conversion:
         frame = self.frames.frame(file, line, function)
         return f"{frame}, in {function}: {problem}" if frame else problem
 
-    def here(self) -> Place:
+    def here(self) -> CodePlace:
         places = (
             (frame.f_code.co_filename, line, frame.f_code.co_name)
             for frame, line in traceback.walk_stack(sys._getframe())
@@ -126,7 +126,7 @@ class Conversion:
         ]
         return [each.f_locals.get(each.f_code.co_varnames[0]) for each in methods]
 
-    def refusal(self, problem: str, hint: str, *places: Place) -> GraphtoolError:
+    def refusal(self, problem: str, hint: str, *places: CodePlace) -> GraphtoolError:
         lines = dict.fromkeys(users_line([place], self.frames) for place in places or [self.here()])
         return GraphtoolError(problem + "".join(lines), hint)
 
@@ -147,7 +147,7 @@ class Conversion:
         return GraphtoolError(f"{reason.message}\nand it is read{line}", reason.hint)
 
 
-def innermost(error: BaseException) -> Place:
+def innermost(error: BaseException) -> CodePlace:
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
     return frame.f_code.co_filename, line, frame.f_code.co_name
 

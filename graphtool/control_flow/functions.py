@@ -25,7 +25,7 @@ from graphtool.control_flow import faults, operators, views
 from graphtool.control_flow.arithmetic import possible_values, python_rules, stand_for
 from graphtool.control_flow.conversion import Conversion, active
 from graphtool.control_flow.limits import Limits, require_held
-from graphtool.control_flow.memory import Memory
+from graphtool.control_flow.memory import NumpyBuffer
 from graphtool.control_flow.number_checks import limit, limits_of
 from graphtool.control_flow.places import leaves
 from graphtool.control_flow.possible_values import PossibleValues
@@ -167,7 +167,7 @@ def _watching(
         if issubclass(type(value), np.ndarray):
             conversion.memories.real(value, is_foreign=True)
     for value in leaves(owned):
-        conversion.memories.record(value, [Memory()])
+        conversion.memories.record(value, [NumpyBuffer()])
     return views.watching()
 
 

@@ -14,9 +14,9 @@ from graphtool.control_flow.common_form import MismatchError, Slot
 from graphtool.control_flow.conversion import current
 from graphtool.control_flow.faults import Held
 from graphtool.control_flow.limits import Drift, Limits
-from graphtool.control_flow.memory import Memory, Sharing, Writes
+from graphtool.control_flow.memory import NumpyBuffer, Sharing, Writes
 from graphtool.control_flow.number_checks import limits_of
-from graphtool.control_flow.staging import Run, stage
+from graphtool.control_flow.staging import BlockRun, stage
 from graphtool.control_flow.variables import MISSING, Variable
 from graphtool.support.unique_names import UniqueNames
 
@@ -38,7 +38,7 @@ class Carry:
         self._lost: set[Variable] = set()
         self._trips, self._may_lose = trips, trips is None
         self._shared: dict[tuple[Variable, int], Sharing] = {}
-        self._made: dict[tuple[Variable, int, bool], Memory] = {}
+        self._made: dict[tuple[Variable, int, bool], NumpyBuffer] = {}
         self._before = dict(conversion.memories.writes)
         self._writes: Writes = {}
         self._started = conversion.memories.mark(
@@ -99,7 +99,7 @@ class Carry:
 
         return {variable: common_form.with_slots(form, partial(narrowed, variable)) for variable, form in forms.items()}
 
-    def _trip(self, body: Callable[..., None], roots: Sequence[object], rows: Sequence[Any]) -> Run:
+    def _trip(self, body: Callable[..., None], roots: Sequence[object], rows: Sequence[Any]) -> BlockRun:
         """Any trip, so it comes after the writes of the one before."""
         memories = current().memories
         with memories.apart():
@@ -109,7 +109,7 @@ class Carry:
     def _widen_sharing(self) -> bool:
         """Each carried array shares memory with its first value, and with its last of any trip."""
         memories, before = current().memories, self._shared
-        renamed: dict[Memory, Memory] = {}
+        renamed: dict[NumpyBuffer, NumpyBuffer] = {}
         self._shared = {}
         for variable, form in self.forms.items():
             ends = (common_form.in_slots(form, each[variable]) for each in (self._first, self._last))
@@ -119,7 +119,7 @@ class Carry:
                 for each in end.memories:
                     if not self._lasts(each):
                         key = (*slot, each.is_foreign)
-                        renamed.setdefault(each, self._made.setdefault(key, Memory(each.is_foreign)))
+                        renamed.setdefault(each, self._made.setdefault(key, NumpyBuffer(each.is_foreign)))
                         memories.stand_in(renamed[each], each)
                 kept = frozenset(renamed.get(each, each) for each in end.memories)
                 start = before.get(slot, Sharing()).union(memories.handed_on(first, self._before))
@@ -132,7 +132,7 @@ class Carry:
         }
         return len(self._writes) > written or self._shared != before
 
-    def _lasts(self, memory: Memory) -> bool:
+    def _lasts(self, memory: NumpyBuffer) -> bool:
         return memory.number < self._started or memory in self._made.values()
 
     def _widen(self, variable: Variable) -> bool:

@@ -14,15 +14,15 @@ import jax.numpy as jnp
 
 from graphtool.control_flow import faults
 from graphtool.control_flow.arithmetic import stand_for
-from graphtool.control_flow.branches import Block, both, cond, is_traced, not_, truth
+from graphtool.control_flow.branches import Thunk, both, cond, is_traced, not_, truth
 from graphtool.control_flow.conversion import current
 from graphtool.control_flow.iterables import Rows, as_rows, range_
 from graphtool.control_flow.limits import Limits
 from graphtool.control_flow.loop_carry import Carry
-from graphtool.control_flow.memory import Memory
+from graphtool.control_flow.memory import NumpyBuffer
 from graphtool.control_flow.number_checks import limit
 from graphtool.control_flow.possible_values import PossibleValues
-from graphtool.control_flow.snapshot import Snapshot
+from graphtool.control_flow.snapshot import StateSnapshot
 from graphtool.control_flow.staging import stage
 from graphtool.control_flow.variables import Variable
 from graphtool.control_flow.views import require_current, watcher
@@ -38,7 +38,7 @@ def _never() -> bool:
     return False
 
 
-def while_(test: Block, body: Block, until: Block = _never) -> None:
+def while_(test: Thunk, body: Thunk, until: Thunk = _never) -> None:
     """`until` tells whether the body has broken out or returned."""
     goes_on = truth(test())
     while goes_on is True:
@@ -48,7 +48,7 @@ def while_(test: Block, body: Block, until: Block = _never) -> None:
         _while(goes_on, body, lambda: both(not_(until()), test), [test, body, until])
 
 
-def _while(goes_on: Any, body: Block, test: Block, roots: Sequence[object]) -> None:
+def _while(goes_on: Any, body: Thunk, test: Thunk, roots: Sequence[object]) -> None:
     """The test ends the body, and its answer is carried, because it has already run once and may have effects."""
     again = CellType(goes_on)
 
@@ -66,7 +66,7 @@ def _while(goes_on: Any, body: Block, test: Block, roots: Sequence[object]) -> N
     loop.finish(final, fault)
 
 
-def for_(iterable: Any, body: Body, until: Block = _never, scratch: str = "") -> None:
+def for_(iterable: Any, body: Body, until: Thunk = _never, scratch: str = "") -> None:
     """`scratch` names the variables that the trips hand on, and nothing reads after a break or a return."""
     rows, looped_over = as_rows(iterable), current().looped_over
     looped_over.append(iterable if rows is None else rows.arrays)
@@ -76,7 +76,7 @@ def for_(iterable: Any, body: Body, until: Block = _never, scratch: str = "") ->
         looped_over.pop()
 
 
-def _for(iterable: Any, rows: Rows | None, body: Body, until: Block, spare: Sequence[str]) -> None:
+def _for(iterable: Any, rows: Rows | None, body: Body, until: Thunk, spare: Sequence[str]) -> None:
     if rows is None:
         _over_iterator(iterable, body, until, spare)
     elif is_traced(rows.length):
@@ -87,7 +87,7 @@ def _for(iterable: Any, rows: Rows | None, body: Body, until: Block, spare: Sequ
         _over_rows(rows, body, until, spare)
 
 
-def _over_rows(rows: Rows, body: Body, until: Block, spare: Sequence[str]) -> None:
+def _over_rows(rows: Rows, body: Body, until: Thunk, spare: Sequence[str]) -> None:
     # A first trip often gives a variable its type, so a scan that fails gets a second try after one. Where that fails
     # too, the trips are unrolled, which is what JAX does with no conversion.
     tries = 2
@@ -108,7 +108,7 @@ def _over_rows(rows: Rows, body: Body, until: Block, spare: Sequence[str]) -> No
         _unless(stop, partial(body, rows.at(position)), spare)
 
 
-def _over_iterator(iterable: Any, body: Body, until: Block, spare: Sequence[str]) -> None:
+def _over_iterator(iterable: Any, body: Body, until: Thunk, spare: Sequence[str]) -> None:
     guarded, iterator = 0, iter(iterable)
     for item in iterator:
         _unless(until(), partial(body, item), spare)
@@ -132,17 +132,17 @@ def _is_named(iterator: Iterator[Any]) -> bool:
     return any(value is iterator for value in frame.f_locals.values())
 
 
-def _unless(stop: Any, block: Block, spare: Sequence[str] = ()) -> None:
+def _unless(stop: Any, block: Thunk, spare: Sequence[str] = ()) -> None:
     if is_traced(stop):
         cond(stop, [stage(_never, []), stage(lambda: bool(block()), [block])], spare=spare)
     else:
         block()
 
 
-def _obstacle(attempt: Block, roots: Sequence[object]) -> str:
+def _obstacle(attempt: Thunk, roots: Sequence[object]) -> str:
     """Why the attempt failed and was undone. Empty if it worked."""
     conversion = current()
-    snapshot = Snapshot(conversion.reach, roots)
+    snapshot = StateSnapshot(conversion.reach, roots)
     if not snapshot.can_restore:
         return "it may advance an iterator, or change something else that cannot be undone"
     failure, checks = conversion.failure, len(conversion.last_checks)
@@ -157,14 +157,16 @@ def _obstacle(attempt: Block, roots: Sequence[object]) -> str:
     return ""
 
 
-def _scan(rows: Rows, start: int, body: Body, until: Block) -> None:
+def _scan(rows: Rows, start: int, body: Body, until: Thunk) -> None:
     counter, is_whole = CellType(start), isinstance(rows.length, int)
 
     def trip(*given: Any) -> None:
         if conversion := watcher():
             require_current(conversion, rows.arrays)
             for row, array in zip(given, rows.arrays, strict=True):
-                conversion.memories.record(row, conversion.memories.of(array).memories if row.shape else [Memory()])
+                conversion.memories.record(
+                    row, conversion.memories.of(array).memories if row.shape else [NumpyBuffer()]
+                )
         if is_whole:
             stand_for(counter.cell_contents, PossibleValues.of(range(start, rows.length)))
         _limit_position(counter.cell_contents, start, rows)
@@ -201,7 +203,7 @@ def _limit_position(position: Any, start: int, rows: Rows) -> None:
     limit(position, Limits(start, length - 1))
 
 
-def _counted_while(rows: Any, start: int, body: Body, until: Block) -> None:
+def _counted_while(rows: Any, start: int, body: Body, until: Thunk) -> None:
     rows, counter = as_rows(rows), CellType(start)
     if any(len(array) == 0 for array in rows.arrays):
         return

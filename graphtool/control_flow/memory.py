@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from graphtool.usercode.failures import Place
+from graphtool.usercode.failures import CodePlace
 
 _numbers = itertools.count()
 
 
-class Memory:
+class NumpyBuffer:
     """Stands for the buffer that NumPy would have."""
 
     def __init__(self, is_foreign: bool = False, numpy: Any = None) -> None:
@@ -32,7 +32,7 @@ class Memory:
         """Of the last write that the real one shows."""
         self.is_carried = False
         """A traced condition or loop has given a traced array for it."""
-        self.in_graph: Memory = self if numpy is None else Memory(is_foreign)
+        self.in_graph: NumpyBuffer = self if numpy is None else NumpyBuffer(is_foreign)
         """What it becomes once no name is left for the real one."""
 
 
@@ -40,14 +40,14 @@ class Write(NamedTuple):
     is_assignment: bool
     """An item of the memory has been assigned, so this is more than a `+=` of the whole."""
     time: int
-    place: Place
+    place: CodePlace
 
 
 @dataclass(frozen=True)
 class Sharing:
     """What is known of one array."""
 
-    memories: frozenset[Memory] = frozenset()
+    memories: frozenset[NumpyBuffer] = frozenset()
     """Several, where a traced condition chose."""
     time: int = 0
     """It shows the writes up to this one."""
@@ -59,21 +59,21 @@ class Sharing:
         return Sharing(self.memories | other.memories, missed=missed)
 
 
-Writes = dict[Memory, Write]
+Writes = dict[NumpyBuffer, Write]
 
 
 class Memories:
     def __init__(self) -> None:
         self.writes: Writes = {}
         """The last to each memory, on the path that is being traced."""
-        self.assigned: set[Memory] = set()
+        self.assigned: set[NumpyBuffer] = set()
         """Those with an item assigned. In the others `x += 1` makes a new array, as JAX code expects."""
-        self.deferred: dict[Memory, Exception] = {}
+        self.deferred: dict[NumpyBuffer, Exception] = {}
         """The refusal that is due if an item is assigned after all."""
         self.is_paused = False
         self._time = 0
         self._known: dict[int, tuple[weakref.ref[Any], Sharing]] = {}
-        self._real: dict[int, Memory] = {}
+        self._real: dict[int, NumpyBuffer] = {}
 
     def of(self, array: Any) -> Sharing:
         if isinstance(array, np.ndarray):
@@ -82,14 +82,14 @@ class Memories:
         if not isinstance(array, jax.Array):
             return Sharing()
         if not self.knows(array):
-            self._known[id(array)] = weakref.ref(array), Sharing(frozenset([Memory(is_foreign=True)]))
+            self._known[id(array)] = weakref.ref(array), Sharing(frozenset([NumpyBuffer(is_foreign=True)]))
         return self._known[id(array)][1]
 
-    def real(self, array: Any, is_foreign: bool = False) -> Memory:
+    def real(self, array: Any, is_foreign: bool = False) -> NumpyBuffer:
         while isinstance(array.base, np.ndarray):
             array = array.base
         if id(array) not in self._real:
-            self._real[id(array)] = Memory(is_foreign or array.base is not None, array)
+            self._real[id(array)] = NumpyBuffer(is_foreign or array.base is not None, array)
         return self._real[id(array)]
 
     def mark(self, objects: Iterable[Any]) -> int:
@@ -102,21 +102,21 @@ class Memories:
     def knows(self, array: Any) -> bool:
         return id(array) in self._known and self._known[id(array)][0]() is array
 
-    def record(self, array: Any, memories: Iterable[Memory], missed: Write | None = None) -> None:
+    def record(self, array: Any, memories: Iterable[NumpyBuffer], missed: Write | None = None) -> None:
         if isinstance(array, jax.Array):
             self._known[id(array)] = weakref.ref(array), Sharing(frozenset(memories), self._time, missed)
 
-    def write(self, memories: Iterable[Memory], place: Place) -> None:
+    def write(self, memories: Iterable[NumpyBuffer], place: CodePlace) -> None:
         self._time += 1
         self.writes.update((each, Write(each in self.assigned, self._time, place)) for each in memories)
 
-    def write_for_real(self, memory: Memory, place: Place) -> None:
+    def write_for_real(self, memory: NumpyBuffer, place: CodePlace) -> None:
         """NumPy's own arrays show it, and only those in the graph are left behind."""
         self.assigned.add(memory)
         self.write([memory], place)
         memory.time = self._time
 
-    def stand_in(self, memory: Memory, original: Memory) -> None:
+    def stand_in(self, memory: NumpyBuffer, original: NumpyBuffer) -> None:
         if original in self.assigned:
             self.assigned.add(memory)
         if original in self.deferred:

@@ -34,7 +34,7 @@ _BUFFERS = (array.array, memoryview, mmap.mmap, ctypes.Array, ctypes.Structure, 
 _PLAIN_ITERATORS = (itertools.count, itertools.repeat, itertools.islice, itertools.chain, itertools.zip_longest)
 
 
-class Whole:
+class OpaqueObject:
     def __init__(self, change: str, read: Callable[[], object], restore: Callable[[], object] | None) -> None:
         self.change, self.restore = change, restore
         self._read, self._saved = read, read()
@@ -44,7 +44,7 @@ class Whole:
         return self._read() != self._saved
 
 
-def watch(label: str, value: Any) -> Whole | None:
+def watch(label: str, value: Any) -> OpaqueObject | None:
     kind = type(value)
     if issubclass(kind, (list, set, collections.deque, bytearray)):
         return _collection(f"the {kind.__name__} {label} is appended to or taken from", value)
@@ -60,29 +60,31 @@ def watch(label: str, value: Any) -> Whole | None:
     if issubclass(kind, np.random.BitGenerator):
         return _generator(f"random numbers are drawn from {label}", np.random.Generator(value))
     if issubclass(kind, np.random.SeedSequence):
-        return Whole(f"seeds are spawned from {label}", lambda: value.n_children_spawned, None)
+        return OpaqueObject(f"seeds are spawned from {label}", lambda: value.n_children_spawned, None)
     if issubclass(kind, io.IOBase):
         return _file(label, value)
     if _shows_position(value):
-        return Whole(f"the iterator {label} is advanced", lambda: _position(value), None)
+        return OpaqueObject(f"the iterator {label} is advanced", lambda: _position(value), None)
     if kind is contextvars.ContextVar:
-        return Whole(f"the context variable {label} is set", lambda: id(value.get(_UNSET)), None)
+        return OpaqueObject(f"the context variable {label} is set", lambda: id(value.get(_UNSET)), None)
     if kind in _LOCKS:
-        return Whole(f"the lock {label} is taken or released", lambda: repr(value), None)
+        return OpaqueObject(f"the lock {label} is taken or released", lambda: repr(value), None)
     if kind is CACHED_FUNCTION:
         return _cache(label, value)
     return _buffer(label, value) if issubclass(kind, _BUFFERS) else None
 
 
-def watch_attribute(label: str, value: Any, name: str) -> Whole | None:
+def watch_attribute(label: str, value: Any, name: str) -> OpaqueObject | None:
     """For one that is kept in no `__dict__`, such as `__class__`."""
     try:
-        return Whole(f"{label}.{name} is replaced", lambda: _identities([object.__getattribute__(value, name)]), None)
+        return OpaqueObject(
+            f"{label}.{name} is replaced", lambda: _identities([object.__getattribute__(value, name)]), None
+        )
     except AttributeError:
         return None
 
 
-def watch_foreign_array(label: str, value: Any) -> Whole | None:
+def watch_foreign_array(label: str, value: Any) -> OpaqueObject | None:
     """Such as a tensor or a data frame, whose elements are in none of its attributes."""
 
     def read() -> object:
@@ -92,7 +94,7 @@ def watch_foreign_array(label: str, value: Any) -> Whole | None:
     is_array = hasattr(type(value), "__dlpack__") or hasattr(type(value), "to_numpy")
     if is_array and not isinstance(value, (jax.Array, np.ndarray)):
         with contextlib.suppress(RuntimeError, TypeError, ValueError):  # it is not in the host's memory, or in a tape
-            return Whole(f"{label} is changed in place", read, None)
+            return OpaqueObject(f"{label} is changed in place", read, None)
     return None
 
 
@@ -103,7 +105,7 @@ def is_unreadable(value: Any) -> bool:
     return is_sealed(value) or (issubclass(type(value), Iterator) and package_of(type(value)) in ("builtins", "numpy"))
 
 
-def process_state() -> list[Whole]:
+def process_state() -> list[OpaqueObject]:
     """What any code can change, with no object in hand."""
     environment, folder, errors, digits = dict(os.environ), os.getcwd(), np.geterr(), decimal.getcontext().copy()
     # An import may add settings, which is no change.
@@ -118,17 +120,17 @@ def process_state() -> list[Whole]:
     return [
         _generator("random numbers are drawn from NumPy", np.random.mtrand._rand),
         _generator("random numbers are drawn from Python", vars(random)["_inst"]),
-        Whole("os.environ is changed", os.environ.copy, restore_environment),
-        Whole("the working directory is changed", os.getcwd, lambda: os.chdir(folder)),
-        Whole("NumPy's handling of errors is changed", np.geterr, lambda: np.seterr(**errors)),
-        Whole(
+        OpaqueObject("os.environ is changed", os.environ.copy, restore_environment),
+        OpaqueObject("the working directory is changed", os.getcwd, lambda: os.chdir(folder)),
+        OpaqueObject("NumPy's handling of errors is changed", np.geterr, lambda: np.seterr(**errors)),
+        OpaqueObject(
             "decimal's context is changed",
             lambda: (decimal.getcontext().prec, decimal.getcontext().rounding),
             lambda: decimal.setcontext(digits),
         ),
-        Whole("JAX's configuration is changed", lambda: operator.itemgetter(*settings)(jax.config.values), None),
-        Whole("a logger's level is changed", lambda: [getattr(each, "level", 0) for each in loggers], None),
-        Whole("an attribute of the thread is changed", lambda: _identities(vars(thread).values()), None),
+        OpaqueObject("JAX's configuration is changed", lambda: operator.itemgetter(*settings)(jax.config.values), None),
+        OpaqueObject("a logger's level is changed", lambda: [getattr(each, "level", 0) for each in loggers], None),
+        OpaqueObject("an attribute of the thread is changed", lambda: _identities(vars(thread).values()), None),
     ]
 
 
@@ -137,14 +139,14 @@ def _identities(values: Iterable[Any]) -> list[tuple[int, Any]]:
     return [(id(each), each) for each in values]
 
 
-def _array(change: str, value: Any) -> Whole:
+def _array(change: str, value: Any) -> OpaqueObject:
     copy = value.copy()
 
     def restore() -> None:
         if value.size == copy.size:
             np.copyto(value, copy.reshape(value.shape))
 
-    return Whole(change, lambda: (value.shape, hash(value.tobytes())), restore)
+    return OpaqueObject(change, lambda: (value.shape, hash(value.tobytes())), restore)
 
 
 def is_standard_stream(value: object) -> bool:
@@ -152,7 +154,7 @@ def is_standard_stream(value: object) -> bool:
     return any(value is each for each in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__))
 
 
-def _file(label: str, file: Any) -> Whole | None:
+def _file(label: str, file: Any) -> OpaqueObject | None:
     def read() -> object:
         try:
             return file.closed or (file.tell(), file.getvalue() if type(file) in (io.StringIO, io.BytesIO) else None)
@@ -161,24 +163,24 @@ def _file(label: str, file: Any) -> Whole | None:
 
     if is_standard_stream(file) or read() is None:
         return None
-    return Whole(f"{label} is read or written", read, None)
+    return OpaqueObject(f"{label} is read or written", read, None)
 
 
-def _buffer(label: str, value: Any) -> Whole | None:
+def _buffer(label: str, value: Any) -> OpaqueObject | None:
     def read() -> object:
         return hash(bytes(memoryview(value))), value.tell() if type(value) is mmap.mmap else 0
 
     try:
-        return Whole(f"{label} is changed in place", read, None)
+        return OpaqueObject(f"{label} is changed in place", read, None)
     except ValueError:  # it is closed
         return None
 
 
-def _cache(label: str, function: Any) -> Whole:
+def _cache(label: str, function: Any) -> OpaqueObject:
     """Filling it is harmless, but an object that the block has made may have been changed before it could be seen."""
 
     change = f"{label} first caches an object that can be changed"
-    return Whole(change, lambda: {id(each) for each in cached_results(function) if _is_changeable(each)}, None)
+    return OpaqueObject(change, lambda: {id(each) for each in cached_results(function) if _is_changeable(each)}, None)
 
 
 def _is_changeable(value: Any) -> bool:
@@ -193,7 +195,7 @@ def _is_changeable(value: Any) -> bool:
     )
 
 
-def _collection(change: str, value: Any) -> Whole:
+def _collection(change: str, value: Any) -> OpaqueObject:
     items = list(value)
 
     def read() -> object:
@@ -204,18 +206,18 @@ def _collection(change: str, value: Any) -> Whole:
         value.clear()
         (value.update if isinstance(value, set) else value.extend)(items)
 
-    return Whole(change, read, restore)
+    return OpaqueObject(change, read, restore)
 
 
-def _generator(change: str, value: Any) -> Whole:
+def _generator(change: str, value: Any) -> OpaqueObject:
     if isinstance(value, random.Random):
         state = value.getstate()
-        return Whole(change, value.getstate, lambda: value.setstate(state))
+        return OpaqueObject(change, value.getstate, lambda: value.setstate(state))
     if isinstance(value, np.random.RandomState):
         legacy = value.get_state(legacy=False)
-        return Whole(change, lambda: _flat(value.get_state(legacy=False)), lambda: value.set_state(legacy))
+        return OpaqueObject(change, lambda: _flat(value.get_state(legacy=False)), lambda: value.set_state(legacy))
     bits, saved = value.bit_generator, value.bit_generator.state
-    return Whole(change, lambda: _flat(bits.state), lambda: setattr(bits, "state", saved))
+    return OpaqueObject(change, lambda: _flat(bits.state), lambda: setattr(bits, "state", saved))
 
 
 def _flat(state: Any) -> object:

@@ -13,7 +13,7 @@ from graphtool.control_flow.conversion import current
 from graphtool.control_flow.iterables import enumerate_, range_, reversed_, zip_
 from graphtool.control_flow.loops import for_, while_
 from graphtool.control_flow.places import item, place, returned, unnamed
-from graphtool.control_flow.traced_string import Choice
+from graphtool.control_flow.traced_string import TracedString
 
 __all__ = [
     "UNUSED",
@@ -66,12 +66,12 @@ def caught() -> None:
 
 def known(value: Any) -> Any:
     """For where a tracer would pass without an error, and give another answer than the Python value it stands for."""
-    if not is_traced(value) and not isinstance(value, Choice):
+    if not is_traced(value) and not isinstance(value, TracedString):
         return value
     conversion = current()
     is_derived = bool(conversion.promoted) and getattr(value, "weak_type", False) and not value.shape
     is_flag = possible_values(value) is not None and value.dtype == bool
-    if isinstance(value, Choice) or id(value) in conversion.promoted or is_derived or is_flag:
+    if isinstance(value, TracedString) or id(value) in conversion.promoted or is_derived or is_flag:
         problem = "a value that depends on a traced condition or loop is needed as a Python value"
         raise conversion.fail(conversion.refusal(problem, "Compare it with ==, compute with it, or return it."))
     return value

@@ -12,11 +12,11 @@ import jax
 import numpy as np
 
 from graphtool.control_flow.conversion import Conversion
-from graphtool.control_flow.memory import Memory
+from graphtool.control_flow.memory import NumpyBuffer
 from graphtool.usercode.reach import names_in
 
 
-def name_of_real(conversion: Conversion, shared: Collection[Memory]) -> str:
+def name_of_real(conversion: Conversion, shared: Collection[NumpyBuffer]) -> str:
     """One that still leads to a NumPy array, or to a view of it."""
     if all(each.numpy is None for each in shared):
         return ""
@@ -40,7 +40,7 @@ def require_one_name(conversion: Conversion, array: Any, frame: FrameType) -> No
         raise conversion.fail(conversion.refusal(problem, "Write x = x + n, which changes only x."))
 
 
-def name_outside_trace(conversion: Conversion, shared: Collection[Memory]) -> str:
+def name_outside_trace(conversion: Conversion, shared: Collection[NumpyBuffer]) -> str:
     """JAX traces the body of its own loop once, so a change to an array from outside that would be made once."""
     roots = [each for frame, is_outside in _users_frames(conversion) if is_outside for each in _variables(frame)]
     memories = conversion.memories
@@ -82,6 +82,6 @@ def _arrays(conversion: Conversion, roots: list[tuple[str, Any]]) -> Iterator[tu
                 yield name, each
 
 
-def _is_real_view(value: Any, shared: Collection[Memory]) -> bool:
+def _is_real_view(value: Any, shared: Collection[NumpyBuffer]) -> bool:
     real = [each.numpy for each in shared if each.numpy is not None]
     return isinstance(value, np.ndarray) and any(np.may_share_memory(value, each) for each in real)

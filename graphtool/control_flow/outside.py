@@ -31,7 +31,7 @@ from graphtool.control_flow.hooks import Hooks
 from graphtool.control_flow.native_objects import package_of
 from graphtool.control_flow.opaque_state import is_standard_stream
 from graphtool.support.auditing import watch_events
-from graphtool.usercode.failures import Place
+from graphtool.usercode.failures import CodePlace
 
 _FILE, _PROCESS, _SIGNAL = "a file is changed", "a process is started", "a signal is sent"
 _NETWORK, _SETTING = "a socket is used", "the process's own state is changed"
@@ -68,20 +68,20 @@ _JAXS_FOLDERS = ("jax_compilation_cache_dir", "jax_dump_ir_to")
 _SAVING = re.compile(r"(im)?(save|write)(_\w+)?")
 
 
-class _Block(NamedTuple):
+class _TracedBlock(NamedTuple):
     conversion: Conversion
-    place: Place
+    place: CodePlace
     frame: FrameType
 
 
-_block: ContextVar[_Block | None] = ContextVar("traced_block", default=None)
+_block: ContextVar[_TracedBlock | None] = ContextVar("traced_block", default=None)
 
 
 @contextlib.contextmanager
-def closed_off(conversion: Conversion, place: Place, frame: FrameType) -> Iterator[None]:
+def closed_off(conversion: Conversion, place: CodePlace, frame: FrameType) -> Iterator[None]:
     """For the block at `place`, which `frame` calls. Other threads go on as they were."""
     _listen()
-    token = _block.set(_Block(conversion, place, frame))
+    token = _block.set(_TracedBlock(conversion, place, frame))
     try:
         with _HOOKS.installed():
             yield
@@ -196,7 +196,7 @@ def _refuse(problem: str) -> None:
         )
 
 
-def _is_exempt(block: _Block) -> bool:
+def _is_exempt(block: _TracedBlock) -> bool:
     """Logging, warnings, a library's import, and what the garbage collector happens to clean up."""
     is_users = False
     for frame, _ in traceback.walk_stack(sys._getframe()):

@@ -33,12 +33,12 @@ class _Augmented(NamedTuple):
 
 
 @dataclass
-class _Step:
+class _Access:
     """A value, and how it was come by."""
 
     known: Any
     """MISSING for a part of an array that is in the graph, since reading it may be a needless op."""
-    parent: "_Step | None" = None
+    parent: "_Access | None" = None
     kind: str = ""
     key: Any = None
 
@@ -60,7 +60,7 @@ class _Step:
         return self.known is MISSING or is_jax or _is_numeric(self.known)
 
     @property
-    def whole(self) -> "_Step":
+    def whole(self) -> "_Access":
         return self.parent.whole if self.parent and self.is_part else self
 
     def needs_graph(self, *operands: Any) -> bool:
@@ -88,20 +88,20 @@ class _Step:
         return Variable(id(holder), kind, key, holder, "")
 
 
-class Place:
+class AssignmentTarget:
     """It has no attribute of its own, since any name may be the user's."""
 
-    def __init__(self, step: _Step) -> None:
+    def __init__(self, step: _Access) -> None:
         self._step = step
 
-    def __getattribute__(self, name: str) -> "Place":
+    def __getattribute__(self, name: str) -> "AssignmentTarget":
         step = _step_of(self)
-        return Place(_Step(getattr(step.value, name), step, ATTRIBUTE, name))
+        return AssignmentTarget(_Access(getattr(step.value, name), step, ATTRIBUTE, name))
 
-    def __getitem__(self, key: Any) -> "Place":
+    def __getitem__(self, key: Any) -> "AssignmentTarget":
         step = _step_of(self)
         is_later = step.is_array and (not isinstance(step.known, np.ndarray) or holds_traced(key))
-        return Place(_Step(MISSING if is_later else step.value[key], step, ITEM, key))
+        return AssignmentTarget(_Access(MISSING if is_later else step.value[key], step, ITEM, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         step = _step_of(self)
@@ -117,15 +117,15 @@ class Place:
                     conversion.memories.write_for_real(memory, conversion.here())
 
 
-def _step_of(place: Place) -> _Step:
-    step: _Step = object.__getattribute__(place, "_step")
+def _step_of(place: AssignmentTarget) -> _Access:
+    step: _Access = object.__getattribute__(place, "_step")
     return step
 
 
-def _augmenting(name: str) -> Callable[[Place, Any], Any]:
+def _augmenting(name: str) -> Callable[[AssignmentTarget, Any], Any]:
     combine, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
 
-    def augment(place: Place, value: Any) -> Any:
+    def augment(place: AssignmentTarget, value: Any) -> Any:
         step = _step_of(place)
         if step.parent and step.parent.needs_graph(step.key, value):
             return _Augmented(combine, value)
@@ -135,16 +135,16 @@ def _augmenting(name: str) -> Callable[[Place, Any], Any]:
 
 
 for _name in OPERATORS:
-    setattr(Place, f"__i{_name}__", _augmenting(_name))
+    setattr(AssignmentTarget, f"__i{_name}__", _augmenting(_name))
 
 
 def place(variable: Callable[[], Any]) -> Any:
     """`variable` reads one name, and its closure tells which."""
-    return Place(_Step(variable(), key=variable))
+    return AssignmentTarget(_Access(variable(), key=variable))
 
 
 def unnamed(value: Any) -> Any:
-    return Place(_Step(value))
+    return AssignmentTarget(_Access(value))
 
 
 def item(value: Any, *indices: Any) -> Any:
@@ -168,7 +168,7 @@ def _is_numeric(value: Any) -> bool:
     return type(value) is np.ndarray and (value.dtype.kind in "biufc" or jnp.issubdtype(value.dtype, jnp.floating))
 
 
-def _assign(step: _Step, index: Any, value: Any, combine: Operator | None) -> None:
+def _assign(step: _Access, index: Any, value: Any, combine: Operator | None) -> None:
     conversion, whole = current(), step.whole
     memories, old, variable = conversion.memories, whole.known, whole.variable()
     if not conversion.is_watching:
@@ -198,7 +198,7 @@ def _assign(step: _Step, index: Any, value: Any, combine: Operator | None) -> No
     memories.record(new, kept)
 
 
-def _updated(step: _Step, index: Any, value: Any, combine: Operator | None) -> Any:
+def _updated(step: _Access, index: Any, value: Any, combine: Operator | None) -> Any:
     """The whole array, of which the step may be a part."""
     if not step.parent or not step.is_part:
         return item_updates.updated(in_graph(step.value), index, value, combine)

@@ -15,7 +15,7 @@ import numpy as np
 
 from graphtool.control_flow.native_objects import CACHED_FUNCTION, cached_results, is_constant, is_standard, package_of
 from graphtool.control_flow.opaque_state import (
-    Whole,
+    OpaqueObject,
     is_unreadable,
     process_state,
     watch,
@@ -23,7 +23,7 @@ from graphtool.control_flow.opaque_state import (
     watch_foreign_array,
 )
 from graphtool.control_flow.outside import is_open_for_writing, unguarded_use
-from graphtool.control_flow.usage import Usage
+from graphtool.control_flow.usage import NameUsage
 from graphtool.control_flow.variables import ATTRIBUTE, CELL, ITEM, MISSING, Variable, entries
 from graphtool.usercode.reach import Reach, names_in
 
@@ -32,9 +32,9 @@ _TRACING_LIBRARIES = ("jax", "numpy", "graphtool")
 _SPECIAL_ATTRIBUTES = frozenset({"__class__", "__defaults__", "__kwdefaults__", "__code__"})
 
 
-class _State:
+class _PythonState:
     def __init__(self) -> None:
-        self.wholes: list[Whole] = []
+        self.wholes: list[OpaqueObject] = []
         self.globals: dict[Variable, Any] = {}
         self._tables: list[tuple[Any, str, str, dict[Any, Any]]] = []
 
@@ -74,21 +74,21 @@ class _State:
         ]
 
 
-class Snapshot:
+class StateSnapshot:
     """The user's own variables can be carried through a graph. What a library keeps cannot, as it is read as Python."""
 
     def __init__(self, reach: Reach, roots: Sequence[object]) -> None:
-        self.own = _State()
+        self.own = _PythonState()
         self.own.wholes += process_state()
         # Any change to the standard library's containers is the user's doing. Other libraries also fill caches.
-        self._standard, self._libraries = _State(), _State()
+        self._standard, self._libraries = _PythonState(), _PythonState()
         self._reach = reach
         # What is found both ways is the user's, and is found so last.
         found = {id(value): (label, value, is_own) for label, value, is_own in reach.walk(roots)}
         functions = [
             (label, each) for label, each, _ in found.values() if type(each) is FunctionType and reach.is_users(each)
         ]
-        self._usage = Usage([type(root).__name__ for root in roots], functions)
+        self._usage = NameUsage([type(root).__name__ for root in roots], functions)
         self.unseen_change = ""
         """What the block must not be run for, since nothing could stop it or tell afterwards what it did."""
         self.open_files: list[Any] = []
@@ -113,7 +113,7 @@ class Snapshot:
             return []
         return [(name, sys.modules[name]) for name in sorted(self._usage.strings) if name in sys.modules]
 
-    def _add(self, label: str, value: Any, state: _State) -> None:
+    def _add(self, label: str, value: Any, state: _PythonState) -> None:
         if id(value) in self.objects:
             return
         self.objects[id(value)] = label
@@ -152,7 +152,7 @@ class Snapshot:
         if (use := unguarded_use(label, value)) and self._usage.names(label) and not self._reach.is_users(value):
             self.unseen_change = use
 
-    def _watch(self, label: str, value: Any, state: _State) -> None:
+    def _watch(self, label: str, value: Any, state: _PythonState) -> None:
         if type(value) in (dict, tuple, CellType, FunctionType):
             return
         if state is self._libraries:

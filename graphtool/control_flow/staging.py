@@ -14,17 +14,17 @@ from jax.extend.core import jaxpr_as_fun
 from graphtool.control_flow import common_form, outside, zero_sums
 from graphtool.control_flow.conversion import Conversion, current, innermost
 from graphtool.control_flow.memory import Sharing, Writes
-from graphtool.control_flow.snapshot import Snapshot
+from graphtool.control_flow.snapshot import StateSnapshot
 from graphtool.control_flow.variables import Variable, holding
 from graphtool.usercode.definitions import codes_in
-from graphtool.usercode.failures import Place
+from graphtool.usercode.failures import CodePlace
 
 _GROWING = ("append", "extend", "insert", "pop", "remove", "clear", "add", "appendleft", "popleft")
 _NO_RAISE = "Return a flag or a NaN, or use jax.experimental.checkify."
 
 
 @dataclass
-class Run:
+class BlockRun:
     """One run of a block. Its values hold tracers of a trace that has ended, which `replay` brings back to life."""
 
     values: dict[Variable, Any]
@@ -54,7 +54,7 @@ def stage(
     extra: Sequence[Any] = (),
     shared: Sequence[Sharing] = (),
     can_unroll: bool = False,
-) -> Run:
+) -> BlockRun:
     """`roots` lead to all that the block can change. It sees each variable in its form, and gets `extra`.
 
     `shared` is for the arrays in the forms. With `can_unroll` a refusal only means that the block is run as Python.
@@ -70,7 +70,7 @@ def stage(
             holding({variable: common_form.filled(form, given) for variable, form in forms.items()}),
             outside.closed_off(conversion, place, sys._getframe()),
         ):
-            snapshot = Snapshot(conversion.reach, [*roots, *receivers])
+            snapshot = StateSnapshot(conversion.reach, [*roots, *receivers])
             conversion.under_condition.append(() if can_unroll else snapshot.objects)
             try:
                 if change := snapshot.unseen_change:
@@ -100,7 +100,7 @@ def stage(
                 snapshot.own.restore()
         tracers = {id(leaf): leaf for leaf in held if isinstance(leaf, jax.core.Tracer) and isinstance(leaf, jax.Array)}
         cached.extend(snapshot.newly_cached_arrays())
-        runs.append(Run(values, result, snapshot.objects, tracers=list(tracers.values())))
+        runs.append(BlockRun(values, result, snapshot.objects, tracers=list(tracers.values())))
         return runs[0].tracers
 
     abstract = [slot.abstract for form in forms.values() for slot in common_form.slots(form)]
@@ -112,7 +112,7 @@ def stage(
     return runs[0]
 
 
-def _require_only_read(arrays: Sequence[Any], stage_again: Callable[[], Run], place: Place) -> None:
+def _require_only_read(arrays: Sequence[Any], stage_again: Callable[[], BlockRun], place: CodePlace) -> None:
     """A block has cached these arrays, so no snapshot has them as they first were. A second run shows any write."""
     conversion = current()
     was_probing, conversion.is_probing = conversion.is_probing, True
@@ -130,7 +130,7 @@ def _require_only_read(arrays: Sequence[Any], stage_again: Callable[[], Run], pl
             array.flags.writeable = True
 
 
-def _under_condition(error: Exception | SystemExit, conversion: Conversion, place: Place) -> Exception:
+def _under_condition(error: Exception | SystemExit, conversion: Conversion, place: CodePlace) -> Exception:
     if isinstance(error, SystemExit):
         return conversion.refusal("the program exits under a traced condition", _NO_RAISE, innermost(error), place)
     if isinstance(error, RecursionError):
@@ -147,7 +147,7 @@ def _under_condition(error: Exception | SystemExit, conversion: Conversion, plac
     return conversion.refusal(problem, _NO_RAISE, innermost(error), place)
 
 
-def _growing(roots: Sequence[object], change: str) -> Iterator[Place]:
+def _growing(roots: Sequence[object], change: str) -> Iterator[CodePlace]:
     """The line in the block itself that makes the change, if there is one."""
     for code in (code for root in roots if isinstance(root, FunctionType) for code in codes_in(root.__code__)):
         steps = list(dis.get_instructions(code))

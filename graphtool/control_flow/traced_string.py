@@ -10,7 +10,7 @@ from graphtool.control_flow.possible_values import FLAG
 
 
 @jax.tree_util.register_pytree_with_keys_class
-class Choice:
+class TracedString:
     """The graph computes which of the `options` it is. Once that is known, as on leaving a jit, it is the string."""
 
     def __init__(self, index: Any, options: tuple[str, ...]) -> None:
@@ -25,7 +25,7 @@ class Choice:
         return [self.index], self.options
 
     @classmethod
-    def tree_unflatten(cls, options: tuple[str, ...], children: Any) -> "Choice | str":
+    def tree_unflatten(cls, options: tuple[str, ...], children: Any) -> "TracedString | str":
         (index,) = children
         is_known = isinstance(index, jax.Array) and not isinstance(index, jax.core.Tracer) and not index.ndim
         return options[int(index)] if is_known else cls(index, options)
@@ -35,7 +35,7 @@ class Choice:
         return jnp.asarray(answers)[self.index]
 
     def __eq__(self, other: object) -> Any:
-        if isinstance(other, Choice):
+        if isinstance(other, TracedString):
             return stand_for(other.look_up([self == option for option in other.options]), FLAG)
         return stand_for(self.look_up([option == other for option in self.options]), FLAG)
 

@@ -10,7 +10,7 @@ from graphtool.usercode.reach import DEFAULTS, names_in
 _IMPLICIT = re.compile(r"__(?!init__|post_init__)\w+__")
 
 
-class Usage:
+class NameUsage:
     def __init__(self, roots: Iterable[str], functions: Iterable[tuple[str, FunctionType]]) -> None:
         """`roots` are the labels that the walk starts from, and `functions` the user's, under theirs."""
         self.mentioned = {*roots, _last_name(DEFAULTS)}

@@ -18,7 +18,7 @@ from jax.extend.core import Literal, Primitive, jaxprs_in_params
 from graphtool.control_flow.conversion import Conversion, active
 from graphtool.control_flow.hooks import Hooks
 from graphtool.control_flow.indexing import in_range
-from graphtool.control_flow.memory import Memory
+from graphtool.control_flow.memory import NumpyBuffer
 
 REMEDY = "Write x = x.at[i].set(v) or x = x.at[i].add(v), which changes only x, or work on x.copy()."
 _VIEWS = frozenset(
@@ -92,13 +92,13 @@ def _watched_bind(primitive: Any, /, *operands: Any, **params: Any) -> Any:
     require_current(conversion, operands)
     result = _bind(primitive, *operands, **params)
     results = result if primitive.multiple_results else [result]
-    fresh: dict[Hashable, Memory] = {}
+    fresh: dict[Hashable, NumpyBuffer] = {}
     for each, sources in zip(results, _sources(primitive.name, params, operands, results), strict=True):
         if isinstance(each, jax.core.Tracer) and not memories.knows(each):
             viewed = [operands[source] for source in sources if isinstance(source, int)]
             if viewed and _called_function(conversion) in _COPYING_FUNCTIONS:
                 viewed, sources = [], {(id(each),)}
-            own = [fresh.setdefault(source, Memory()) for source in sources if not isinstance(source, int)]
+            own = [fresh.setdefault(source, NumpyBuffer()) for source in sources if not isinstance(source, int)]
             memories.record(each, [*own, *(memory for array in viewed for memory in memories.of(array).memories)])
     return result
 
@@ -178,7 +178,7 @@ def _watched_item(array: Any, index: Any) -> Any:
     if conversion and isinstance(array, jax.Array) and result is not array:
         parts = index if isinstance(index, tuple) else (index,)
         is_view = is_basic(index) and (result.shape or any(each is ... for each in parts))
-        conversion.memories.record(result, conversion.memories.of(array).memories if is_view else [Memory()])
+        conversion.memories.record(result, conversion.memories.of(array).memories if is_view else [NumpyBuffer()])
     return result
 
 
@@ -192,7 +192,7 @@ def _checked_rows(array: Any, rows: Iterator[Any]) -> Iterator[Any]:
     for row in rows:
         if conversion := watcher():
             require_current(conversion, [array])
-            conversion.memories.record(row, conversion.memories.of(array).memories if row.shape else [Memory()])
+            conversion.memories.record(row, conversion.memories.of(array).memories if row.shape else [NumpyBuffer()])
         yield row
 
 
@@ -226,7 +226,7 @@ def _copying(name: str) -> Any:
         is_users = conversion and conversion.frames.is_users(sys._getframe(1).f_code.co_filename)
         if conversion and is_users and result.shape and kwargs.get("copy", True):
             result = result.copy() if result is array else result
-            conversion.memories.record(result, [Memory()])
+            conversion.memories.record(result, [NumpyBuffer()])
         return result
 
     return method

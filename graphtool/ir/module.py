@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
-from graphtool.ir.report import Report
+from graphtool.ir.report import ModuleReport
 
 FORMAT_VERSION = 3
 
@@ -195,7 +195,7 @@ class Module(NamedTuple):
     """What traced it, such as `jax 0.10.2`. Empty for a dump, whose own names are the ones to show."""
     version: int = FORMAT_VERSION
     """That of the file that it was saved in. An earlier one holds fewer facts, and is written as such again."""
-    report: Report = Report()
+    report: ModuleReport = ModuleReport()
     unrecorded: frozenset[str] = frozenset()
     """The facts that its file could not hold. Most are keys of attributes, in which `*` stands for any text."""
 

@@ -66,7 +66,7 @@ Observations = Mapping[tuple[str, tuple[str, ...]], Mapping[str, Observed]]
 """By a computation and the names of the nodes that called it, innermost first, and then by a node or a parameter."""
 
 
-class Report(NamedTuple):
+class ModuleReport(NamedTuple):
     figures: Mapping[str, int] | None = None
     """XLA's own for cost and memory, under the keys of the JSON of `stats`."""
     assignment: Callable[[], Assignment] | None = None
@@ -80,7 +80,7 @@ class Report(NamedTuple):
 
     def __eq__(self, other: object) -> bool:
         """A module equals what is read back from its file."""
-        return isinstance(other, Report)
+        return isinstance(other, ModuleReport)
 
     def __ne__(self, other: object) -> bool:
         return not self == other

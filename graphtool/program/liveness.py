@@ -107,7 +107,7 @@ class Liveness:
     def _through_calls(self, usage: Usage, node: Node) -> list[int] | None:
         linkage = linkage_of(self._module, node)
         if linkage is Linkage.OPAQUE:
-            usage.callees[node.name] = _Whole(self, node.calls)
+            usage.callees[node.name] = _WholeCallees(self, node.calls)
             return None
         read = wanted = tuple([usage.needs.get(each.name, 0) for each in node.results])
         carried = [each.operand for each in node.calls[-1].bindings if each.mode == CARRY]
@@ -132,7 +132,7 @@ class Liveness:
         return masks
 
 
-class _Whole(Sequence[Usage]):
+class _WholeCallees(Sequence[Usage]):
     """Callees that are needed whole, worked out when asked for: a dump has thousands of reducers that stay closed."""
 
     def __init__(self, liveness: Liveness, calls: Sequence[Call]) -> None:

@@ -26,7 +26,7 @@ def file_and_line(name: str) -> tuple[str, int] | None:
     return (found[1].removeprefix("./"), int(found[2])) if found else None
 
 
-class Names:
+class NodeNames:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._module = program.module

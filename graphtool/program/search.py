@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from graphtool.errors import GraphtoolError
 from graphtool.ir import Frame, Layer, Node, lookup
 from graphtool.program.calling import is_fusion
-from graphtool.program.node_names import Names, shown_name
+from graphtool.program.node_names import NodeNames, shown_name
 from graphtool.program.program import Place, Program
 from graphtool.program.search_terms import TermIndex, Terms, lines_of, normalised, what_of
 from graphtool.support.reachability import distances, reachable
@@ -16,7 +16,7 @@ from graphtool.support.reachability import distances, reachable
 class Search:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.names = Names(program)
+        self.names = NodeNames(program)
         self._callers_steps: dict[str, list[str]] = {}
 
     def matching(self, field: str, pattern: str) -> list[Place]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MAX_NAMED = 5
 
-Place = Frame | str
+LineOrScope = Frame | str
 """A line, or where there is none, an op or an input."""
 
 
@@ -30,7 +30,7 @@ class Budget(NamedTuple):
 
 class Breach(NamedTuple):
     problem: str
-    costliest: list[tuple[Place, str]]
+    costliest: list[tuple[LineOrScope, str]]
 
 
 def breaches(module: Module, budget: Budget) -> Iterator[Breach]:
@@ -86,7 +86,7 @@ def _collectives(stats: Stats, limit: int) -> Iterator[Breach]:
     from graphtool.ir.dialects.partitioning import NOT_PARTITIONED, may_gain_collectives
 
     if stats.collective_bytes > limit:
-        costliest: list[tuple[Place, str]] = []
+        costliest: list[tuple[LineOrScope, str]] = []
         for each in sorted(stats.collectives, key=lambda each: -each.bytes * each.times)[:_MAX_NAMED]:
             what = f"{short_name(each.op)} of {shorten(each.type, 36)}" + (
                 f" ×{each.times:,}" if each.times > 1 else ""
@@ -109,7 +109,7 @@ def _forbidden(stats: Stats, pattern: str) -> Iterator[Breach]:
     from graphtool.rules.forbidding import Forbidden
 
     forbidden, main = Forbidden(pattern, stats.module), stats.module.main
-    found: list[tuple[Place, int]] = [
+    found: list[tuple[LineOrScope, int]] = [
         (f"input {each.name}", 1) for each in main.parameters if forbidden.has_type([each.type])
     ]
     found += [("a result", 1) for each in main.outputs if isinstance(each, Literal) and forbidden.has_type([each.type])]
@@ -124,12 +124,12 @@ def _forbidden(stats: Stats, pattern: str) -> Iterator[Breach]:
         yield Breach(f"forbid has {pattern}, which cannot be checked: {reason}", [])
 
 
-def _place(node: Node) -> Place:
+def _place(node: Node) -> LineOrScope:
     return Frame(*node.origin.source[0][:2]) if node.origin.source else node.op
 
 
-def _breach(problem: str, amounts: Iterable[tuple[Place, int]], text: Callable[[int], str]) -> Breach:
-    sums: Counter[Place] = Counter()
+def _breach(problem: str, amounts: Iterable[tuple[LineOrScope, int]], text: Callable[[int], str]) -> Breach:
+    sums: Counter[LineOrScope] = Counter()
     for place, amount in amounts:
         sums[place] += amount
     return Breach(problem, [(place, text(amount)) for place, amount in sums.most_common(_MAX_NAMED) if amount])

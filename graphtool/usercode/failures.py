@@ -32,7 +32,7 @@ _HINTS_BY_WORDS = [
 _DEFAULT_HINT = "Add --debug for the full trace of calls."
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.M)
 
-Place = tuple[str, int, str]
+CodePlace = tuple[str, int, str]
 
 
 def describe_failure(error: BaseException, frames: FrameMaker) -> GraphtoolError:
@@ -53,7 +53,7 @@ def describe_failure(error: BaseException, frames: FrameMaker) -> GraphtoolError
     return GraphtoolError(cause + users_line_of(error, frames), hint, trace)
 
 
-def places_in_dump(dump: str) -> list[Place]:
+def places_in_dump(dump: str) -> list[CodePlace]:
     """The frames that faulthandler wrote, innermost first in each thread."""
     return [(file, int(line), function) for file, line, function in _DUMPED_FRAME.findall(dump)]
 
@@ -62,7 +62,7 @@ def users_line_of(error: BaseException, frames: FrameMaker) -> str:
     return users_line(_places(error), frames)
 
 
-def users_line(places: Iterable[Place], frames: FrameMaker) -> str:
+def users_line(places: Iterable[CodePlace], frames: FrameMaker) -> str:
     for file, line, function in places:
         if (frame := frames.frame(file, line, function)) and not frame.library:
             text = f"\n  at {frame}"
@@ -88,8 +88,8 @@ def _gist(message: str) -> str:
     return "\n".join(lines[:_MAX_MESSAGE_LINES])
 
 
-def _places(error: BaseException) -> list[Place]:
-    places: list[Place] = []
+def _places(error: BaseException) -> list[CodePlace]:
+    places: list[CodePlace] = []
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         places.append((error.filename, error.lineno, ""))
     # JAX attaches the line that made an op to an error met later, in transforming or lowering it.

@@ -40,7 +40,7 @@ class Overview(NamedTuple):
     edges: Sequence[Edge]
 
 
-class Tree(NamedTuple):
+class BoxTree(NamedTuple):
     start: Invocation
     root: Group
     parts: dict[Group, list[Item]]
@@ -54,7 +54,7 @@ class Tree(NamedTuple):
 
 def build_tree(
     program: Program, options: ViewOptions, overview: Overview | None = None, boxes_of_figure: NamedBoxes = tuple
-) -> Tree | None:
+) -> BoxTree | None:
     """None for a computation with nothing in it."""
     _, start, root, *_ = prepare(program, options, options.limit, boxes_of_figure)
     if root is None:
@@ -71,9 +71,9 @@ def build_tree(
             parts[group] = _instances(group) if group.copies else outline.parts_for_browsing(group, _MAX_PARTS)
         pending += [part for part in parts[group] if isinstance(part, Group)]
     if grafting:
-        return Tree(start, root, parts, {root}, grafting.boxes, grafting.edges)
+        return BoxTree(start, root, parts, {root}, grafting.boxes, grafting.edges)
     opened = set(parts) if len(root.ops) <= options.limit else _first_outline(root, parts)
-    return Tree(start, root, parts, opened, {}, ())
+    return BoxTree(start, root, parts, opened, {}, ())
 
 
 class _Grafting:

@@ -9,7 +9,7 @@ from graphtool.errors import GraphtoolError, count
 from graphtool.ir import Module
 from graphtool.program.flow import sources_of, users_among
 from graphtool.program.invocations import Invocation
-from graphtool.program.node_names import Names
+from graphtool.program.node_names import NodeNames
 from graphtool.program.program import Program
 from graphtool.support.isolation import no_collection
 from graphtool.support.reachability import reachable
@@ -40,7 +40,9 @@ class Prepared(NamedTuple):
 
 
 def start_of(program: Program, options: ViewOptions) -> Invocation:
-    return program.root(Names(program).computation(options.computation).name) if options.computation else program.main
+    return (
+        program.root(NodeNames(program).computation(options.computation).name) if options.computation else program.main
+    )
 
 
 def title_of(start: Invocation) -> str:
@@ -49,7 +51,7 @@ def title_of(start: Invocation) -> str:
 
 
 def prepare(program: Program, options: ViewOptions, limit: int, boxes_of_figure: NamedBoxes = tuple) -> Prepared:
-    module, names, start = program.module, Names(program), start_of(program, options)
+    module, names, start = program.module, NodeNames(program), start_of(program, options)
     graph = program.graph_from(start, open_reducers=options.draw_all, open_fusions=not options.closes_fusions)
     sketch = Sketch(graph)
     absorb.bundle_ports(sketch)

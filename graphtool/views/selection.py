@@ -11,7 +11,7 @@ from graphtool.program.flow import OUTPUT, Op, users_among
 from graphtool.program.invocations import Invocation
 from graphtool.program.module_names import Patterns
 from graphtool.program.module_tree import ModuleTree, endings
-from graphtool.program.node_names import Names, file_and_line
+from graphtool.program.node_names import NodeNames, file_and_line
 from graphtool.support.reachability import reachable
 from graphtool.views.groups import Group
 from graphtool.views.hierarchy import functions_of, grouped
@@ -24,7 +24,7 @@ NamedBoxes = Callable[[], Iterable[tuple[Sequence[str], Sequence[Op]]]]
 """The words on each box of another picture of the same graph, with the ops of that box."""
 
 
-def find_ops(sketch: Sketch, names: Names, root: Invocation, name: str) -> list[DrawnOp]:
+def find_ops(sketch: Sketch, names: NodeNames, root: Invocation, name: str) -> list[DrawnOp]:
     """By a node's name, a result's, a module's, or `FILE:LINE`."""
     if place := file_and_line(name):
         return _on_line(sketch, *place)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from graphtool.analyses.overlay import MIXED, SETS
 from graphtool.analyses.sharding.overlay import Shardings
-from graphtool.analyses.sharding.table import Array, is_same
+from graphtool.analyses.sharding.table import ShardedArray, is_same
 from graphtool.errors import count, shorten
 from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.syntax import printable
@@ -105,7 +105,7 @@ class ShardedShading(Shading):
         free = iter(SETS)
         return {name: next(free, _OTHER) if rank else _REPLICATED for rank, name in categories}
 
-    def _arrays(self, op: Op, result: Result) -> list[Array]:
+    def _arrays(self, op: Op, result: Result) -> list[ShardedArray]:
         if op.kind == OUTPUT:
             return self._of_output(op)
         if op.kind != INPUT and not op.node:
@@ -123,7 +123,7 @@ class ShardedShading(Shading):
             arrays = arrays[start : start + len(leaves_of(type_))]
         return arrays
 
-    def _of_output(self, op: Op) -> list[Array]:
+    def _of_output(self, op: Op) -> list[ShardedArray]:
         results, names = self._results, self._start.computation.output_names
         names = names or (("result",) if len(results) == 1 else tuple(f"result[{at}]" for at in range(len(results))))
         if len(op.uses) != 1 or len(names) != len(results) or op.label not in names or op.type.startswith("key"):
@@ -133,14 +133,14 @@ class ShardedShading(Shading):
         return [array._replace(type=op.type) if self._table.has_local_types else array]
 
     @cached_property
-    def _results(self) -> list[Array]:
+    def _results(self) -> list[ShardedArray]:
         """XLA may reshard a value on its way out of the program. Only HLO states that on an op."""
         start, placement = self._start, self._table.placement
         if start is start.program.main and (placement.results or start.program.module.dialect != "hlo"):
-            return [Array(*each) for each in placement.results]
+            return [ShardedArray(*each) for each in placement.results]
         return [array for each in start.computation.outputs for array in self._table.named(start, each)]
 
-    def _of_port(self, op: Op) -> list[Array]:
+    def _of_port(self, op: Op) -> list[ShardedArray]:
         """A port knows its type and its name, but not which of its loop's values it is."""
         callee = op.instance.invocation
         if op.label in _PORTS_OF_PARAMETERS:
@@ -152,7 +152,7 @@ class ShardedShading(Shading):
         alike = {array for maker in makers for array in self._table.arrays(maker) if array.type == op.type}
         return list(alike) if len(alike) == 1 else list(alike.intersection(self._read_by(op)))[:1]
 
-    def _read_by(self, op: Op) -> list[Array]:
+    def _read_by(self, op: Op) -> list[ShardedArray]:
         wires = [use.value for use in op.uses if isinstance(use.value, Wire)]
         ends = [(wire.route[-1], ()) if wire.route else (wire.source, wire.result) for wire in wires]
         return [array for source, result in ends for array in self._arrays(source, result)]

@@ -22,7 +22,7 @@ from graphtool.renderers.page.sources import Sources, callers_in
 from graphtool.renderers.picture import measure
 from graphtool.renderers.picture import style as looks
 from graphtool.views import labels
-from graphtool.views.browsing import Tree
+from graphtool.views.browsing import BoxTree
 from graphtool.views.colourings import shading_for
 from graphtool.views.contents import describe, main_kind
 from graphtool.views.drawing import box_of_op, edge_kind
@@ -35,12 +35,12 @@ from graphtool.views.sketch import DrawnOp
 _MAX_OPERANDS = 12
 
 
-class _Size(NamedTuple):
+class _BoxSize(NamedTuple):
     width: float
     height: float
 
 
-class _Edge(NamedTuple):
+class _EdgeRecord(NamedTuple):
     look: looks.Look
     label: str
     result: str = ""
@@ -49,7 +49,7 @@ class _Edge(NamedTuple):
     """As the op reads it, where a folded reshape or transpose has changed that."""
 
 
-class _Terms(NamedTuple):
+class _SharedTerms(NamedTuple):
     """Those of `terms.Terms` that many ops share, and what finds the op again at another stage."""
 
     what: str
@@ -63,7 +63,7 @@ class _Terms(NamedTuple):
 class StageData:
     """Items are listed depth first, so a group's descendants follow it."""
 
-    def __init__(self, tree: Tree, colour_by: str, shared: Shared, sources: Sources) -> None:
+    def __init__(self, tree: BoxTree, colour_by: str, shared: Shared, sources: Sources) -> None:
         self._tree, self._colour_by, self._shared = tree, colour_by, shared
         self._program = program = tree.start.program
         self._overlays = [
@@ -108,7 +108,7 @@ class StageData:
             "items": items,
             "opened": sorted(self._numbers[group] for group in tree.opened),
             "overview": [
-                [self._numbers[source], self._numbers[target], self._shared(_Edge(plain, label))]
+                [self._numbers[source], self._numbers[target], self._shared(_EdgeRecord(plain, label))]
                 for source, target, label in tree.edges
             ],
             "colourings": [colouring_data(name, tree.start, shaded, self._shared) for name in names],
@@ -134,7 +134,7 @@ class StageData:
             self._shared.line(line, looks.SMALL_POINTS if i else looks.BOX_POINTS, box.is_dead)
             for i, line in enumerate(box.lines)
         ]
-        drawn = {"lines": lines, "size": self._shared(_Size(*measure.box_size(box)))}
+        drawn = {"lines": lines, "size": self._shared(_BoxSize(*measure.box_size(box)))}
         return drawn | {"isStack": True} if box.shape == Shape.STACK else drawn
 
     def _group(self, group: Group) -> dict[str, Any]:
@@ -165,12 +165,12 @@ class StageData:
             "edges": [self._edge(source, op, uses.get(source, []), positions.get(source, "")) for source in sources],
         }
 
-    def _terms(self, op: DrawnOp, frames: Sequence[Frame]) -> _Terms:
+    def _terms(self, op: DrawnOp, frames: Sequence[Frame]) -> _SharedTerms:
         module = self._modules.name_of(op)
         steps = [module, "/".join(op.instance.scope), op.phase, *(each.function for each in frames)]
         where = terms.normalised([*steps, *self._titles[self._numbers[op]]])
         rest = terms.normalised([op.type, *(short_name(node.op) for _, node in op.folded)])
-        return _Terms(
+        return _SharedTerms(
             terms.what_of(op.node) if op.node else op.kind,
             self._shared(where),
             self._shared(tuple(printable(str(each)) for each in frames)),
@@ -187,7 +187,9 @@ class StageData:
         look = looks.edge_look(edge_kind(source, op, source is op.next and not uses, bool(uses)))
         result = labels.results_label(labels.results_carried(uses))
         types = ", ".join(dict.fromkeys(use.value.type for use in uses))
-        return self._shared(_Edge(look, position, result, source is op.next, types if types != source.type else ""))
+        return self._shared(
+            _EdgeRecord(look, position, result, source is op.next, types if types != source.type else "")
+        )
 
     def _overlaid(self, ops: Sequence[DrawnOp]) -> list[tuple[str, str]]:
         members = list(members_of(ops))

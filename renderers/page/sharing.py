@@ -9,13 +9,13 @@ from graphtool.renderers.picture import style as looks
 from graphtool.views.model import Emphasis, Line
 
 
-class _Type(NamedTuple):
+class _Typeface(NamedTuple):
     colour: str
     points: float
     bold: bool
 
 
-class _Fact(NamedTuple):
+class _SharedFact(NamedTuple):
     key: str
     value: str
 
@@ -37,7 +37,7 @@ class Shared:
                 (
                     text,
                     self(
-                        _Type(
+                        _Typeface(
                             looks.text_colour(each, is_faded), looks.text_points(each, points), each == Emphasis.STRONG
                         )
                     ),
@@ -52,7 +52,7 @@ class Shared:
         for fact in facts:
             if fact[1]:
                 if fact not in self._facts:
-                    self._facts[fact] = self(_Fact(printable(fact[0]), shorten(printable(fact[1]), 300)))
+                    self._facts[fact] = self(_SharedFact(printable(fact[0]), shorten(printable(fact[1]), 300)))
                 numbers.append(self._facts[fact])
         return numbers
 

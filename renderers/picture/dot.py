@@ -10,7 +10,7 @@ from graphtool.renderers.picture import style as looks
 from graphtool.renderers.picture.style import Look, Style
 from graphtool.views.model import Box, Cluster, Edge, EdgeKind, Emphasis, Span, View
 
-Attributes = dict[str, str]
+DotAttributes = dict[str, str]
 
 VARIANTS = 6
 _SPINE_WEIGHT = "10"
@@ -18,7 +18,7 @@ _WEIGHTS = ((5, 2), (1, 1), (2, 1))
 
 
 def to_dot(view: View, style: Style) -> str:
-    return _Writer(view, style).source()
+    return _DotWriter(view, style).source()
 
 
 def to_blank_dot(view: View, style: Style, title_widths: Mapping[str, float], variant: int = 0) -> str:
@@ -26,7 +26,7 @@ def to_blank_dot(view: View, style: Style, title_widths: Mapping[str, float], va
     return _BlankWriter(view, style, title_widths, variant).source()
 
 
-def _paint(look: Look, style: Style) -> Attributes:
+def _paint(look: Look, style: Style) -> DotAttributes:
     return {
         "fillcolor": style.colour(look.fill),
         "color": style.colour(look.line),
@@ -35,12 +35,12 @@ def _paint(look: Look, style: Style) -> Attributes:
     }
 
 
-def _stroke(edge: Edge, style: Style) -> Attributes:
+def _stroke(edge: Edge, style: Style) -> DotAttributes:
     look = looks.edge_look(edge.kind)
     return {"color": style.colour(look.line)} | ({"style": look.dashes} if look.dashes else {})
 
 
-def _ends(edge: Edge) -> tuple[str, str, Attributes]:
+def _ends(edge: Edge) -> tuple[str, str, DotAttributes]:
     """An edge back is laid out forwards, with its arrow at the start, so that it leaves the ranks as they are."""
     if edge.kind == EdgeKind.BACK:
         return edge.target, edge.source, {"dir": "back"}
@@ -55,7 +55,7 @@ def _new_graph(style: Style, **attributes: str) -> graphviz.Digraph:
     )
 
 
-class _Writer:
+class _DotWriter:
     def __init__(self, view: View, style: Style, variant: int = 0) -> None:
         self.order = -1 if variant % 2 else 1
         self.weights = _WEIGHTS[variant // 2]
@@ -107,38 +107,38 @@ class _Writer:
             if len(names := [part.id for part in parts if isinstance(part, Box) and part.row == row]) > 1:
                 graph.subgraph(graphviz.Digraph(graph_attr={"rank": "same"}, body=[f"\t{' '.join(names)}\n"]))
 
-    def box(self, box: Box) -> Attributes:
+    def box(self, box: Box) -> DotAttributes:
         label = markup.html_label(box.lettered_lines, looks.BOX_POINTS, self.style, box.is_dead)
         return {"label": label, "tooltip": markup.dot_tooltip(box.tooltip), **_paint(looks.box_look(box), self.style)}
 
-    def cluster(self, cluster: Cluster, look: Look) -> Attributes:
+    def cluster(self, cluster: Cluster, look: Look) -> DotAttributes:
         label = markup.html_label((cluster.lettered_title,), looks.TITLE_POINTS, self.style)
         return {"label": label, "tooltip": markup.dot_tooltip(cluster.tooltip), **_paint(look, self.style)}
 
-    def edge(self, number: int, edge: Edge) -> Attributes:
+    def edge(self, number: int, edge: Edge) -> DotAttributes:
         label = markup.html_label(((Span(f" {edge.text}", Emphasis.FAINT),),), looks.EDGE_POINTS, self.style)
         return _stroke(edge, self.style) | ({"label": label} if edge.text else {})
 
-    def caption(self) -> Attributes:
+    def caption(self) -> DotAttributes:
         lines = tuple(self.view.footer())
         return {"label": markup.html_label(lines, looks.SMALL_POINTS, self.style)} if lines else {}
 
 
-class _BlankWriter(_Writer):
+class _BlankWriter(_DotWriter):
     def __init__(self, view: View, style: Style, title_widths: Mapping[str, float], variant: int) -> None:
         super().__init__(view, style, variant)
         self.title_widths = title_widths
 
-    def box(self, box: Box) -> Attributes:
+    def box(self, box: Box) -> DotAttributes:
         width, height = measure.box_size(box)
         return {"label": "", "fixedsize": "true", "width": f"{width / 72:.4f}", "height": f"{height / 72:.4f}"}
 
-    def cluster(self, cluster: Cluster, look: Look) -> Attributes:
+    def cluster(self, cluster: Cluster, look: Look) -> DotAttributes:
         return {"label": markup.blank_label(self.title_widths[cluster.id], measure.LINE_HEIGHT - 2)}
 
-    def edge(self, number: int, edge: Edge) -> Attributes:
+    def edge(self, number: int, edge: Edge) -> DotAttributes:
         width = measure.line_width((Span(edge.text),), looks.EDGE_POINTS)
         return {"id": str(number)} | ({"label": markup.blank_label(width + 6, looks.EDGE_POINTS)} if edge.text else {})
 
-    def caption(self) -> Attributes:
+    def caption(self) -> DotAttributes:
         return {}

@@ -24,7 +24,7 @@ _RARE_WORDS = re.compile(f"({_RARE}+(?: +{_RARE}+)*)")
 
 
 def to_svg(view: View, layout: Layout, style: Style, font: str = looks.FONT_STACK) -> str:
-    return _Writer(layout, style).document(view, font)
+    return _SvgWriter(layout, style).document(view, font)
 
 
 def needs_other_fonts(text: str) -> bool:
@@ -35,7 +35,7 @@ def _number(value: float) -> str:
     return f"{round(value, 1) + 0:.1f}".removesuffix(".0")
 
 
-class _Writer:
+class _SvgWriter:
     def __init__(self, layout: Layout, style: Style) -> None:
         self.layout = layout
         self.style = style

@@ -14,18 +14,18 @@ from graphtool.renderers.python.embedded_ops import embedded
 from graphtool.renderers.python.form_search import number_text
 from graphtool.renderers.python.layout import comment, indented, statement, tidy
 from graphtool.renderers.python.literals import NoSourceError, call, packed, tuple_of
-from graphtool.renderers.python.naming import Names, identifier, noun_for, scope_of
+from graphtool.renderers.python.naming import LocalNames, identifier, noun_for, scope_of
 from graphtool.renderers.python.settings import managers_of
 from graphtool.renderers.python.steps import Constant, Step, steps_of
 
-Operand = str | Constant
-Writer = Callable[["Block", Step, list[Operand], Sequence[str]], Sequence[Operand]]
+PythonOperand = str | Constant
+Writer = Callable[["Block", Step, list[PythonOperand], Sequence[str]], Sequence[PythonOperand]]
 """Writes a step that is more than an expression, given its operands and the user's names for its results."""
 
 _LONGEST_NESTED = 48
 
 
-class _Assignment(NamedTuple):
+class _Line(NamedTuple):
     targets: str
     expression: str
     start: int
@@ -37,17 +37,17 @@ class Block:
         self.definitions = definitions
         self.lines: list[str] = []
         self._writers = writers
-        self._names = Names()
+        self._names = LocalNames()
         self._depth = 1
         self._scope = self._written_scope = ""
-        self._last_assignment: _Assignment | None = None
+        self._last_assignment: _Line | None = None
         self._last_with: tuple[str, int] | None = None
         """Its opening line, and where it ends."""
 
     def nested(self, sees_variables: bool = True) -> Self:
         """For a function that is defined in this one."""
         block = self.separate()
-        block._names, block._depth = Names(self._names.taken if sees_variables else ()), self._depth + 1
+        block._names, block._depth = LocalNames(self._names.taken if sees_variables else ()), self._depth + 1
         return block
 
     def separate(self) -> Self:
@@ -61,12 +61,12 @@ class Block:
         self.definitions.locals.add(name)
         return name
 
-    def text(self, operand: Operand, is_bare: bool = False) -> str:
+    def text(self, operand: PythonOperand, is_bare: bool = False) -> str:
         if isinstance(operand, str):
             return operand
         return number_text(operand, is_bare) or self.definitions.constant(operand)
 
-    def texts(self, operands: Sequence[Operand]) -> list[str]:
+    def texts(self, operands: Sequence[PythonOperand]) -> list[str]:
         return [self.text(each) for each in operands]
 
     def end_paragraph(self) -> None:
@@ -84,7 +84,7 @@ class Block:
         self._mark_scope()
         start = len(self.lines)
         self.lines += statement(opening, expression, self._depth)
-        self._last_assignment = _Assignment(opening.removesuffix(" = "), expression, start, len(self.lines))
+        self._last_assignment = _Line(opening.removesuffix(" = "), expression, start, len(self.lines))
 
     def assign(self, stems: Sequence[str], expression: str, pattern: Callable[[list[str]], str] = packed) -> list[str]:
         names = [self.name(stem) if stem != "_" else stem for stem in stems]
@@ -111,13 +111,13 @@ class Block:
         self.lines += [*body.as_function(name, parameters, result), ""]
         return name
 
-    def result_of(self, program: Any, arguments: Sequence[Operand]) -> str:
+    def result_of(self, program: Any, arguments: Sequence[PythonOperand]) -> str:
         return packed(self.texts(self.run(program, arguments)))
 
-    def run(self, program: Any, arguments: Sequence[Operand], names_outputs: bool = False) -> list[Operand]:
+    def run(self, program: Any, arguments: Sequence[PythonOperand], names_outputs: bool = False) -> list[PythonOperand]:
         """An output is an expression to be used once, unless `names_outputs`."""
         inputs, steps, outputs = steps_of(program)
-        values: dict[Any, Operand] = dict(zip(inputs, arguments, strict=True))
+        values: dict[Any, PythonOperand] = dict(zip(inputs, arguments, strict=True))
         uses = collections.Counter(outputs * (2 if names_outputs else 1))
         for step in steps:
             # A nested function would compute an expression at each of its calls, and a `with` under its own settings.
@@ -156,15 +156,17 @@ class Block:
             self._last_with, self._last_assignment = (opening, len(self.lines)), None
 
     def _step(
-        self, step: Step, operands: list[Operand], variables: Sequence[str], uses: list[int]
-    ) -> Sequence[Operand]:
+        self, step: Step, operands: list[PythonOperand], variables: Sequence[str], uses: list[int]
+    ) -> Sequence[PythonOperand]:
         if step.op not in self._writers:
             return self._expression(step, operands, variables, uses)
         stems = variables or [""] * len(uses)
         stems = [stem if count else "_" for stem, count in zip(stems, uses, strict=True)]
         return self._writers[step.op](self, step, operands, stems)
 
-    def _expression(self, step: Step, operands: list[Operand], variables: Sequence[str], uses: list[int]) -> list[str]:
+    def _expression(
+        self, step: Step, operands: list[PythonOperand], variables: Sequence[str], uses: list[int]
+    ) -> list[str]:
         if form := self.definitions.chooser.form_of(step):
             # The form was tried with an array for a parameter, even if a number has since been passed for it.
             are_bare = [form.has_bare_numbers and isinstance(each, Constant) for each in step.operands]

@@ -8,7 +8,7 @@ import jax
 
 from graphtool.exporters import private
 from graphtool.exporters.jax.parameters import is_program
-from graphtool.renderers.python.block import Block, Operand, Writer
+from graphtool.renderers.python.block import Block, PythonOperand, Writer
 from graphtool.renderers.python.literals import call, list_of, packed, spell, tuple_of
 from graphtool.renderers.python.naming import identifier
 
@@ -34,37 +34,37 @@ def _packed_or_none(texts: Sequence[str]) -> str:
     return packed(texts) if texts else "None"
 
 
-def _names_of(operands: Sequence[Operand], otherwise: Sequence[str]) -> list[str]:
+def _names_of(operands: Sequence[PythonOperand], otherwise: Sequence[str]) -> list[str]:
     """For parameters: the names of what is passed for them, without their numbers."""
     names = [each if isinstance(each, str) and each.isidentifier() else "" for each in operands]
     return [re.sub(r"_\d+$", "", name or other) for name, other in zip(names, otherwise, strict=True)]
 
 
-def _function(block: Block, program: Any, stem: str, closed: Sequence[Operand]) -> str:
+def _function(block: Block, program: Any, stem: str, closed: Sequence[PythonOperand]) -> str:
     name, body = block.name(function_name(program, stem)), block.nested()
     return block.define(name, body, [], body.result_of(program, closed))
 
 
-def function_of_all(block: Block, program: Any, stem: str, operands: Sequence[Operand]) -> str:
+def function_of_all(block: Block, program: Any, stem: str, operands: Sequence[PythonOperand]) -> str:
     """It closes over nothing, so it is free to use the same names again."""
     name, body = block.name(function_name(program, stem)), block.nested(sees_variables=False)
     parameters = [body.name(each) for each in _names_of(operands, parameter_names(program, "x"))]
     return block.define(name, body, parameters, body.result_of(program, parameters))
 
 
-def _function_of_carry(block: Block, program: Any, stem: str, closed: Sequence[Operand], stems: list[str]) -> str:
+def _function_of_carry(block: Block, program: Any, stem: str, closed: Sequence[PythonOperand], stems: list[str]) -> str:
     name, body = block.name(function_name(program, stem)), block.nested()
     parameter, names = body.unpack("state", stems)
     return block.define(name, body, [parameter], body.result_of(program, [*closed, *names]))
 
 
-def _carried(initial: Sequence[Operand], results: Sequence[str]) -> list[str]:
+def _carried(initial: Sequence[PythonOperand], results: Sequence[str]) -> list[str]:
     """The names that the user gave a loop's results, or else those of its initial values."""
     names = _names_of(initial, ["carry"] * len(initial))
     return [result if result not in ("", "_") else name for result, name in zip(results, names, strict=True)]
 
 
-def _scan(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _scan(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     params, program = step.params, step.params["jaxpr"]
     fixed, carried = private.scan_sections(params)
     name, xs = block.name(function_name(program, "step")), operands[fixed + carried :]
@@ -88,7 +88,7 @@ def _scan(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]
     )
 
 
-def _while(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _while(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     of_condition = step.params["cond_nconsts"]
     of_both = of_condition + step.params["body_nconsts"]
     names = _carried(operands[of_both:], stems)
@@ -111,7 +111,7 @@ def _until_all_end(block: Block, condition: str, body: str) -> tuple[str, str]:
     return f"lambda {carry}: jnp.any({call(condition, carry)})", name
 
 
-def _cond(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> Sequence[Operand]:
+def _cond(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> Sequence[PythonOperand]:
     branches, (index, *passed) = step.params["branches"], operands
     if platforms := step.params.get("branches_platforms"):
         # Mosaic is the inside of a TPU kernel, where a module is never run.
@@ -136,7 +136,7 @@ def _cond(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]
     return block.assign(stems_or(stems, "chosen"), text)
 
 
-def _platform_index(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _platform_index(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     """`lax.platform_dependent` makes its own, so this is seldom written."""
     cases = {
         name: f"lambda: jnp.int32({case})"
@@ -146,7 +146,7 @@ def _platform_index(block: Block, step: Any, operands: list[Operand], stems: Seq
     return [call("lax.platform_dependent", **cases)]
 
 
-def _checkpoint(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _checkpoint(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     function = function_of_all(block, step.params["jaxpr"], "recomputed", operands)
     options = {} if step.params["prevent_cse"] else {"prevent_cse": "False"}
     if policy := step.params["policy"]:
@@ -159,12 +159,12 @@ def _checkpoint(block: Block, step: Any, operands: list[Operand], stems: Sequenc
     )
 
 
-def _inlined(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[Operand]:
+def _inlined(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[PythonOperand]:
     (program,) = filter(is_program, step.params.values())
     return block.run(program, operands, names_outputs=True)
 
 
-def _linear_solve(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _linear_solve(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     programs, rest = step.params["jaxprs"], iter(operands)
     closed = {
         role: [next(rest) for _ in range(count)] for role, count in step.params["const_lengths"]._asdict().items()
@@ -192,7 +192,7 @@ def _linear_solve(block: Block, step: Any, operands: list[Operand], stems: Seque
     return block.assign(stems_or(stems, "solution"), text, split)
 
 
-def _reduce(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _reduce(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     count, name, body = len(stems), block.name("combine"), block.nested()
     (left, lefts), (right, rights) = body.unpack("lefts", ["left"] * count), body.unpack("rights", ["right"] * count)
     block.define(name, body, [left, right], body.result_of(step.params["jaxpr"], [*lefts, *rights]))
@@ -202,7 +202,9 @@ def _reduce(block: Block, step: Any, operands: list[Operand], stems: Sequence[st
     )
 
 
-def _custom_vmap(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> Sequence[Operand]:
+def _custom_vmap(
+    block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]
+) -> Sequence[PythonOperand]:
     """The rule may give other values than mapping the body would, and can only be traced for a known batch."""
     name = function_of_all(block, step.params["call"], "custom", operands)
     problem = f"The vmap rule of {name} has no Python form"

@@ -14,7 +14,7 @@ from graphtool.renderers.python import runtime, settings
 from graphtool.renderers.python.form_search import Chooser
 from graphtool.renderers.python.layout import WIDTH, statement
 from graphtool.renderers.python.literals import NAMESPACE, call, dtype_text, numbers, spell
-from graphtool.renderers.python.naming import Names, Origins, identifier
+from graphtool.renderers.python.naming import EquationLines, LocalNames, identifier
 from graphtool.renderers.python.steps import Constant
 from graphtool.usercode.frames import FrameMaker
 
@@ -26,10 +26,10 @@ _MAX_READABLE_ELEMENTS = 64
 
 class Definitions:
     def __init__(self, frames: FrameMaker, platform: str, users_globals: Mapping[str, Any]) -> None:
-        self.origins = Origins(frames)
+        self.origins = EquationLines(frames)
         self.chooser = Chooser()
         self.platform = platform
-        self.globals = Names(RESERVED)
+        self.globals = LocalNames(RESERVED)
         self.locals: set[str] = set()
         """Of every function so far, any of which may come to use a global."""
         self.functions: list[list[str]] = []

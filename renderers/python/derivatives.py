@@ -10,7 +10,7 @@ import jax.scipy.special
 
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.simplifying import simplified_program
-from graphtool.renderers.python.block import Block, Operand, Writer
+from graphtool.renderers.python.block import Block, PythonOperand, Writer
 from graphtool.renderers.python.control import function_name, parameter_names
 from graphtool.renderers.python.literals import call, packed, spell, tuple_of
 from graphtool.renderers.python.naming import identifier
@@ -72,7 +72,9 @@ class _Custom:
         return [simplified_program(closed), backward]
 
 
-def _custom_call(block: Block, step: Step, operands: list[Operand], stems: Sequence[str]) -> Sequence[Operand]:
+def _custom_call(
+    block: Block, step: Step, operands: list[PythonOperand], stems: Sequence[str]
+) -> Sequence[PythonOperand]:
     custom, named = _Custom(step), block.definitions.named
     if not custom.floats:
         return block.run(custom.primal, operands, names_outputs=True)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from graphtool.control_flow import faults
-from graphtool.renderers.python.block import Block, Operand, Writer
+from graphtool.renderers.python.block import Block, PythonOperand, Writer
 from graphtool.renderers.python.forms import slice_text
 from graphtool.renderers.python.layout import tidy
 from graphtool.renderers.python.literals import NoSourceError, call, dict_of, spell
@@ -15,7 +15,7 @@ from graphtool.renderers.python.naming import identifier
 from graphtool.renderers.python.trees import TreeWriter
 
 
-def _place(block: Block, step: Any, ref: Operand, indices: Sequence[Operand]) -> tuple[str, str]:
+def _place(block: Block, step: Any, ref: PythonOperand, indices: Sequence[PythonOperand]) -> tuple[str, str]:
     """A ref or a view of one, and a subscript."""
     subscripts = []
     for indexer in jax.tree.unflatten(step.params["tree"], [block.text(each, is_bare=True) for each in indices]):
@@ -35,12 +35,12 @@ def _index(index: Any, size: int) -> str:
     return slice_text(index.start, index.start + index.size * index.stride, index.stride, size)
 
 
-def _get(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _get(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     ref, subscript = _place(block, step, operands[0], operands[1:])
     return block.assign([stems[0] or f"{ref.partition('.')[0].lower()}_value"], f"{ref}[{subscript}]")
 
 
-def _swap(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _swap(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     ref, subscript = _place(block, step, operands[0], operands[2:])
     value = block.text(operands[1])
     if stems[0] != "_":
@@ -49,17 +49,17 @@ def _swap(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]
     return ["_"]
 
 
-def _addupdate(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _addupdate(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     ref, subscript = _place(block, step, operands[0], operands[2:])
     return block.assign([], call("jax.ref.addupdate", ref, f"np.s_[{subscript}]", block.text(operands[1])))
 
 
-def _whole_ref(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _whole_ref(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     noun = "ref" if step.op == "new_ref" else "frozen"
     return block.assign([stem or noun for stem in stems], call(f"jax.ref.{step.op}", *block.texts(operands)))
 
 
-def _print(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _print(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     params, arrays = step.params, iter(block.texts(operands))
     fixed, structure = dict(params["static_args"]), params["in_tree"]
     leaves = (spell(fixed[at]) if at in fixed else next(arrays) for at in range(structure.num_leaves))
@@ -77,7 +77,7 @@ def _print(block: Block, step: Any, operands: list[Operand], stems: Sequence[str
     return block.assign([], call(function, repr(params["fmt"]), *arguments, **keywords))
 
 
-def _raise_if(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _raise_if(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     problems = spell(faults.by_code(step.params["problems"]))
     return block.assign(["passed"], call(faults.raise_on_fault.__name__, block.text(operands[0]), problems))
 

@@ -22,7 +22,7 @@ _LEFT_OUT = "..."
 _LONGEST_IN_PLACE = 70
 
 
-class _Code(NamedTuple):
+class _PrintedDefault(NamedTuple):
     """A default that a signature prints as it is."""
 
     text: str
@@ -74,7 +74,7 @@ class Interface:
             default: Any = _Parameter.empty
             if parameter.kind not in _VARIADIC:
                 if had_default or not (_has_arrays(value) or (is_positional and is_before_required)):
-                    default = _Code(_default(value))
+                    default = _PrintedDefault(_default(value))
                 is_before_required |= is_positional and default is _Parameter.empty
             written.insert(0, parameter.replace(annotation=_Parameter.empty, default=default))
         return str(inspect.Signature(written))[1:-1]

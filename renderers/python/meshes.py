@@ -5,12 +5,12 @@ from typing import Any
 
 import jax
 
-from graphtool.renderers.python.block import Block, Operand, Writer
+from graphtool.renderers.python.block import Block, PythonOperand, Writer
 from graphtool.renderers.python.control import function_of_all, stems_or
 from graphtool.renderers.python.literals import NoSourceError, call, packed, spell
 
 
-def _shard_map(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _shard_map(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     params = step.params
     if set(params["newly_manual_axes"]) != set(params["mesh"].axis_names):
         raise NoSourceError("a shard_map over only some of its mesh's axes")
@@ -25,7 +25,9 @@ def _shard_map(block: Block, step: Any, operands: list[Operand], stems: Sequence
     return block.assign(stems_or(stems, "result"), call(mapped, *block.texts(operands)))
 
 
-def _sharding_constraint(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> Sequence[Operand]:
+def _sharding_constraint(
+    block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]
+) -> Sequence[PythonOperand]:
     sharding = step.params["sharding"]
     if not isinstance(sharding, jax.NamedSharding):
         return operands
@@ -47,7 +49,7 @@ _COLLECTIVES = {
 }
 
 
-def _collective(block: Block, step: Any, operands: list[Operand], stems: Sequence[str]) -> list[str]:
+def _collective(block: Block, step: Any, operands: list[PythonOperand], stems: Sequence[str]) -> list[str]:
     if step.params.get("axis_index_groups"):
         raise NoSourceError(f"{step.op} over groups of devices")
     params = {key: spell(value) for key, value in step.params.items()}

@@ -63,7 +63,7 @@ def noun_for(op: str) -> str:
     return _NOUNS.get(op, op)
 
 
-class Names:
+class LocalNames:
     """The names that one function may not take again."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
@@ -80,7 +80,7 @@ class Names:
         return name
 
 
-class Origins:
+class EquationLines:
     """What the lines that made an equation say about it."""
 
     def __init__(self, frames: FrameMaker) -> None:

@@ -7,7 +7,7 @@ import jax
 from jax.extend.core import jaxprs_in_params
 
 from graphtool.errors import GraphtoolError
-from graphtool.renderers.python.naming import Origins
+from graphtool.renderers.python.naming import EquationLines
 
 _CALLBACKS = {"pure_callback": "jax.pure_callback", "debug_callback": "jax.debug.callback"}
 
@@ -24,7 +24,7 @@ def equations_in(program: Any) -> Iterator[tuple[Any, ...]]:
             pending += [(each, chain) for each in inner]  # type: ignore[misc]
 
 
-def require_no_callbacks(program: Any, origins: Origins) -> None:
+def require_no_callbacks(program: Any, origins: EquationLines) -> None:
     for chain in equations_in(program):
         op, callback = chain[0].primitive.name, chain[0].params.get("callback")
         if callable(callback):

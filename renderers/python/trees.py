@@ -6,8 +6,8 @@ from typing import Any
 
 import jax
 
-from graphtool.control_flow.traced_string import Choice
-from graphtool.exporters.jax.tracing import HOLE, Layout, layout_of
+from graphtool.control_flow.traced_string import TracedString
+from graphtool.exporters.jax.tracing import HOLE, TreeLayout, layout_of
 from graphtool.renderers.python.definitions import Definitions
 from graphtool.renderers.python.literals import call, dict_of, list_of, spell, tuple_of
 from graphtool.renderers.python.naming import identifier
@@ -38,7 +38,7 @@ class TreeWriter:
         children = [self.write(each, leaves) for each in structure.children()]
         if layout := layout_of(structure):
             return self.filled(layout, children)
-        if kind is Choice:
+        if kind is TracedString:
             return f"{spell(tuple(jax.tree.unflatten(structure, [0]).options))}[{children[0]}]"
         if kind is dict:
             return dict_of(zip(data, children, strict=True))
@@ -46,7 +46,7 @@ class TreeWriter:
             return list_of(children) if kind is list else tuple_of(children) if kind is tuple else "None"
         return self._custom(kind, data, children)
 
-    def filled(self, layout: Layout, arrays: Sequence[str]) -> str:
+    def filled(self, layout: TreeLayout, arrays: Sequence[str]) -> str:
         rest = iter(arrays)
         return self.write(layout.structure, (next(rest) if each is HOLE else Static(each) for each in layout.leaves))
 

@@ -8,21 +8,21 @@ from collections.abc import Iterator, Sequence
 from graphtool.errors import count, shorten
 from graphtool.ir.syntax import printable
 from graphtool.renderers.columns import GAP, padded
-from graphtool.run.capture.records import Program, Run
+from graphtool.run.capture.records import CapturedProgram, ScriptRun
 from graphtool.support.units import seconds_text
 
 _MOST_ALIKE = 3
 _NAMED_OPS = 4
 
 
-def capture_json(run: Run) -> str:
+def capture_json(run: ScriptRun) -> str:
     keys = ("name", "file", "signature", "reason", "compile_s", "called_at")
     eager = {"count": len(run.eager), "compile_s": sum(seconds for _, seconds in run.eager)}
     programs = [{key: getattr(each, key) for key in keys} for each in run.programs]
     return json.dumps({"schema": 1, "programs": programs, "eager": eager}, indent=1) + "\n"
 
 
-def capture_text(run: Run, folder: str) -> str:
+def capture_text(run: ScriptRun, folder: str) -> str:
     if not run.programs and not run.eager:
         return "Nothing was seen to be compiled.\n" if run.missed else "Nothing was compiled.\n"
     rows = [(("program", "compile", "file", "arguments"), ""), *_rows(run.programs)]
@@ -46,13 +46,13 @@ def capture_text(run: Run, folder: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _rows(programs: Sequence[Program]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _rows(programs: Sequence[CapturedProgram]) -> Iterator[tuple[tuple[str, ...], str]]:
     """A function that is compiled at every step for one kind of reason takes a few rows, and not thousands."""
     kinds = [
         (each.name, each.called_at, re.sub(r"[\d.]+(e[-+]\d+)?", "", each.reason)) if each.reason else number
         for number, each in enumerate(programs)
     ]
-    alike: dict[object, list[Program]] = {}
+    alike: dict[object, list[CapturedProgram]] = {}
     for kind, each in zip(kinds, programs, strict=True):
         alike.setdefault(kind, []).append(each)
     for kind, each in zip(kinds, programs, strict=True):

@@ -12,13 +12,13 @@ from rich.text import Text
 from graphtool.errors import count
 from graphtool.ir.syntax import printable
 from graphtool.renderers.painting import painted
-from graphtool.run.explain.report import Excerpt, Explanation, Finding, Role, Verdict
+from graphtool.run.explain.report import Excerpt, Explanation, Finding, LineRole, Verdict
 
 _Note = tuple[str, str]
 """Text, and its style."""
 
-_ROLE_STYLES = {Role.GRAPH: "green", Role.DEAD: "red", Role.TRACE_TIME: "yellow", Role.NOT_RUN: "dim"}
-_ROLE_WIDTH = max(map(len, Role))
+_ROLE_STYLES = {LineRole.GRAPH: "green", LineRole.DEAD: "red", LineRole.TRACE_TIME: "yellow", LineRole.NOT_RUN: "dim"}
+_ROLE_WIDTH = max(map(len, LineRole))
 _FINDING_STYLE = "bold magenta"
 _MAX_KINDS_OF_OP = 6
 _MAX_PRINTED_LINES = 4
@@ -42,13 +42,13 @@ def explanation_text(explanation: Explanation, width: int = 100, colour: bool = 
     digits = len(str(max((each.line + len(each.source) - 1 for each in explanation.excerpts), default=0)))
     rows: list[Text] = []
     for excerpt in explanation.excerpts:
-        rows += [*_Listing(excerpt, explanation.findings, digits, width).rows(), Text()]
+        rows += [*_SourceListing(excerpt, explanation.findings, digits, width).rows(), Text()]
     rows += _findings(explanation.findings, width)
     rows += (Text(line, "bold") for line in textwrap.wrap(_summary(explanation), width))
     return painted(rows, colour)
 
 
-class _Listing:
+class _SourceListing:
     def __init__(self, excerpt: Excerpt, findings: Sequence[Finding], digits: int, width: int) -> None:
         self._excerpt, self._digits = excerpt, digits
         self._findings = [each for each in findings if each.file == excerpt.file]
@@ -66,7 +66,7 @@ class _Listing:
         yield Text.assemble((printable(f"{excerpt.file}:{excerpt.line}"), "bold"), (f"  {excerpt.name}", "bold cyan"))
         for line, code in self._code.items():
             verdict = self._verdicts.get(line)
-            style = "dim" if verdict and verdict.role is Role.NOT_RUN else ""
+            style = "dim" if verdict and verdict.role is LineRole.NOT_RUN else ""
             pieces = list(_folded(code, self._room))
             rows = [self._gutter(None if i else line, verdict).append(piece, style) for i, piece in enumerate(pieces)]
             notes = []
@@ -143,6 +143,6 @@ def _summary(explanation: Explanation) -> str:
     roles = Counter(verdict.role for each in explanation.excerpts for verdict in each.verdicts)
     if not roles:
         return "No code of yours ran: the target is all a library's. `graphtool export` shows its graph."
-    tally = ", ".join(f"{roles[role]:,} {role}" for role in Role if roles[role])
+    tally = ", ".join(f"{roles[role]:,} {role}" for role in LineRole if roles[role])
     findings = count(len(explanation.findings), "finding") if explanation.findings else "No findings"
     return f"{count(roles.total(), 'statement')}: {tally}. {findings}."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphtool.errors import count, shorten
-from graphtool.exporters.files.module_choice import Choice, DumpedProgram
+from graphtool.exporters.files.module_choice import DumpedProgram, ModuleChoice
 from graphtool.ir import Module
 from graphtool.ir.calls import calls_in
 from graphtool.program.node_names import shown_name
@@ -17,7 +17,7 @@ _MAX_CALLERS = 3
 _MAX_PHASES = 4
 
 
-class _Row(NamedTuple):
+class _ComputationRow(NamedTuple):
     name: str
     original_name: str
     roles: list[str]
@@ -27,7 +27,7 @@ class _Row(NamedTuple):
     callers: list[str]
 
 
-def _rows(module: Module) -> list[_Row]:
+def _rows(module: Module) -> list[_ComputationRow]:
     roles: dict[str, dict[str, None]] = {name: {} for name in module.computations}
     callers: dict[str, list[str]] = {name: [] for name in module.computations}
     roles[module.entry]["entry"] = None
@@ -41,7 +41,7 @@ def _rows(module: Module) -> list[_Row]:
         results = [types[output] if isinstance(output, str) else output.type for output in each.outputs]
         parameters = [parameter.type for parameter in each.parameters]
         rows.append(
-            _Row(
+            _ComputationRow(
                 name,
                 each.original,
                 list(roles[name]) or ["uncalled"],
@@ -73,7 +73,7 @@ def list_modules(programs: Sequence[DumpedProgram], format_: str) -> str:
     return aligned(table if has_phases else [row[:-1] for row in table])
 
 
-def _list_profiled(choices: Sequence[Choice], format_: str) -> str:
+def _list_profiled(choices: Sequence[ModuleChoice], format_: str) -> str:
     """The time is that of a module's ops, summed over its runs and devices."""
     total = sum(each.timing.seconds for each in choices if each.timing)
     rows, table = [], [("module", "time", "share", "runs", "devices", "a run")]
@@ -92,7 +92,7 @@ def _list_profiled(choices: Sequence[Choice], format_: str) -> str:
     return _json("modules", rows) if format_ == "json" else aligned(table)
 
 
-def _module_row(choice: Choice) -> dict[str, object]:
+def _module_row(choice: ModuleChoice) -> dict[str, object]:
     return {"name": choice.label, "stage": choice.stage, "bytes": choice.size}
 
 

@@ -27,10 +27,10 @@ _COLOURS = {
 
 
 def memory_svg(stats: Stats) -> str:
-    return _Plot(stats).svg()
+    return _MemoryPlot(stats).svg()
 
 
-class _Plot(Canvas):
+class _MemoryPlot(Canvas):
     def __init__(self, stats: Stats) -> None:
         super().__init__()
         peak = stats.memory.peak

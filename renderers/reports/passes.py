@@ -8,7 +8,7 @@ from typing import Any
 
 from graphtool.compare.passes.history import History, TrackedOp
 from graphtool.errors import count, shorten
-from graphtool.exporters.files.pass_runs import Run
+from graphtool.exporters.files.pass_runs import PassRun
 from graphtool.ir.syntax import printable
 from graphtool.renderers.columns import GAP, aligned, padded
 
@@ -18,13 +18,13 @@ _MOST_ROWS, _MOST_LEFT = 8, 30
 _WIDEST_TYPE, _WIDEST_DETAIL = 28, 90
 
 
-def passes_json(runs: Sequence[Run]) -> str:
+def passes_json(runs: Sequence[PassRun]) -> str:
     return _json(
         {"passes": [{"name": run.name, "pipeline": run.after.pipeline, **run.counts._asdict()} for run in runs]}
     )
 
 
-def passes_text(runs: Sequence[Run]) -> str:
+def passes_text(runs: Sequence[PassRun]) -> str:
     if not runs:
         return "No pass changed the program.\n"
     table = [["pass", "added", "removed", "changed", "pipeline"]]

@@ -8,7 +8,7 @@ from graphtool.renderers.picture.markup import xml_text
 from graphtool.renderers.picture.style import BOX_POINTS, SMALL_POINTS, TITLE_POINTS
 from graphtool.renderers.reports.canvas import Canvas, text_width
 from graphtool.renderers.reports.timings import series_labels, target_labels
-from graphtool.run.bench.results import Report, Row, Series
+from graphtool.run.bench.results import BenchReport, Row, Series
 from graphtool.support.units import seconds_text
 
 _LEFT, _TOP, _WIDTH, _LEAST_HEIGHT, _BOTTOM = 58, 42, 400, 250, 66
@@ -31,12 +31,12 @@ _MARKS = (
 )
 
 
-def sweep_svg(report: Report) -> str:
-    return _Plot(report).svg()
+def sweep_svg(report: BenchReport) -> str:
+    return _SweepPlot(report).svg()
 
 
-class _Plot(Canvas):
-    def __init__(self, report: Report) -> None:
+class _SweepPlot(Canvas):
+    def __init__(self, report: BenchReport) -> None:
         super().__init__()
         assert report.sweep
         self._report, self._sweep = report, report.sweep

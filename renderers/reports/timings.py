@@ -12,7 +12,7 @@ from rich.text import Text
 from graphtool.ir.syntax import printable
 from graphtool.renderers.columns import GAP, padded
 from graphtool.renderers.painting import painted
-from graphtool.run.bench.results import Report, Row, Series
+from graphtool.run.bench.results import BenchReport, Row, Series
 from graphtool.support.units import seconds_text
 
 _Cell = tuple[str, str]
@@ -22,20 +22,20 @@ _MAX_REMARKS = 10
 _ONLY_DISPATCH = "*"
 
 
-def target_labels(report: Report) -> dict[str, str]:
+def target_labels(report: BenchReport) -> dict[str, str]:
     """Without the module, where that leaves them distinct."""
     short = {row.series.target: printable(row.series.target.rpartition(":")[2]) for row in report.rows}
     return short if len(set(short.values())) == len(short) else {name: printable(name) for name in short}
 
 
-def series_labels(report: Report) -> dict[Series, str]:
+def series_labels(report: BenchReport) -> dict[Series, str]:
     targets = target_labels(report)
     return {
         each: f"{targets[each.target]} {each.engine}" if len(targets) > 1 else each.engine for each in report.curves()
     }
 
 
-def timings_json(report: Report) -> str:
+def timings_json(report: BenchReport) -> str:
     floors = [floor._asdict() | {"call_s": timing.median} for floor, timing in report.floors.items()]
     crossings = [
         each._asdict() | {"faster_below": each.faster_below._asdict(), "faster_above": each.faster_above._asdict()}
@@ -53,7 +53,7 @@ def timings_json(report: Report) -> str:
     return json.dumps(document | vars(report.machine), indent=1) + "\n"
 
 
-def _json_row(row: Row, report: Report) -> dict[str, Any]:
+def _json_row(row: Row, report: BenchReport) -> dict[str, Any]:
     ran = not row.error
     return {
         **row.series._asdict(),
@@ -73,8 +73,8 @@ def _json_row(row: Row, report: Report) -> dict[str, Any]:
     }
 
 
-def timings_text(report: Report, width: int = 100, colour: bool = False) -> str:
-    writer = _Writer(report, width)
+def timings_text(report: BenchReport, width: int = 100, colour: bool = False) -> str:
+    writer = _TimingsWriter(report, width)
     blocks = [writer.table(), writer.summary(), writer.remarks(), writer.method()]
     lines = [line for block in map(list, blocks) if block for line in [Text(), *block]][1:]
     return painted(lines, colour)
@@ -88,8 +88,8 @@ def _table(rows: Sequence[Sequence[_Cell]], to_right: Container[int]) -> list[Te
     ]
 
 
-class _Writer:
-    def __init__(self, report: Report, width: int) -> None:
+class _TimingsWriter:
+    def __init__(self, report: BenchReport, width: int) -> None:
         self._report, self._width = report, width
         self._labels = series_labels(report)
 

@@ -28,8 +28,8 @@ from graphtool.run.values.report import (
     Comparison,
     Culprit,
     Difference,
-    Run,
-    Spot,
+    Occurrence,
+    ValuesRun,
 )
 
 _MAX_ORIGINS, _MAX_LINES, _MAX_NAMES = 6, 60, 3
@@ -41,7 +41,7 @@ _WITHOUT_AN_OP = {
 }
 
 
-def values_json(run: Run) -> str:
+def values_json(run: ValuesRun) -> str:
     report = {
         "schema": 1,
         "origins": list(map(_origin_json, run.origins)),
@@ -65,7 +65,7 @@ def _range_json(found: Range) -> dict[str, Any]:
     return {"min": low, "max": high, "nan": found.nan, "inf": found.inf, "overflows_f16": found.magnitude > F16_MAX}
 
 
-def _spot_json(spot: Spot) -> dict[str, Any]:
+def _spot_json(spot: Occurrence) -> dict[str, Any]:
     details = {key: getattr(spot, key) for key in ("type", "module", "routine", "phase", "trips")}
     return {"op": spot.op, **line_json(spot.line), **details, "device": dict(spot.device)}
 
@@ -100,7 +100,7 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
     first = None
     if parting := comparison.parting:
         ours, theirs = parting.spots
-        first = _spot_json(ours or theirs or Spot("")) | {"other": theirs and _spot_json(theirs)}
+        first = _spot_json(ours or theirs or Occurrence("")) | {"other": theirs and _spot_json(theirs)}
         first |= _difference_json(parting.difference) if parting.difference else {}
         first["is_trip_exact"] = parting.is_trip_exact
     results = [{"name": name, **_difference_json(found)} for name, found in comparison.results.items()]
@@ -113,9 +113,9 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def values_text(run: Run, folder: str = ".", width: int = 100, colour: bool = False) -> str:
+def values_text(run: ValuesRun, folder: str = ".", width: int = 100, colour: bool = False) -> str:
     """The table comes first, so that the verdict is what stays on the screen."""
-    writer = _Writer(folder, width)
+    writer = _ValuesWriter(folder, width)
     rows = [*writer.table(run)]
     for origin in run.origins[:_MAX_ORIGINS]:
         rows += [*writer.origin(origin, run.origins), Text()]
@@ -132,7 +132,7 @@ def values_text(run: Run, folder: str = ".", width: int = 100, colour: bool = Fa
     return painted(rows, colour)
 
 
-def _verdicts(run: Run) -> Iterator[str]:
+def _verdicts(run: ValuesRun) -> Iterator[str]:
     spoilt = {name for origin in run.origins for name in origin.results if name not in origin.decided}
     decided = {name for origin in run.origins for name in origin.decided} - spoilt
     results, origins = count(len(run.results), "result"), count(len(run.origins), "origin")
@@ -167,7 +167,7 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _named(spot: Spot) -> str:
+def _named(spot: Occurrence) -> str:
     return f"{spot.op} at {spot.line}" if spot.line else spot.op
 
 
@@ -179,11 +179,11 @@ def _difference(found: Difference) -> str:
     return f"{size}{_number(found.values[0])} against {_number(found.values[1])}{where}"
 
 
-class _Writer:
+class _ValuesWriter:
     def __init__(self, folder: str, width: int) -> None:
         self._folder, self._width = folder, width
 
-    def table(self, run: Run) -> Iterator[Text]:
+    def table(self, run: ValuesRun) -> Iterator[Text]:
         starts = {origin.spot.line for origin in run.origins}
 
         def urgency(line: Frame) -> tuple[bool, bool, float]:
@@ -215,7 +215,7 @@ class _Writer:
         for number, line in enumerate(lines):
             yield Text.assemble((f"  {'' if number else label:<{_LABEL}}", "dim"), (line, style))
 
-    def _spot(self, spot: Spot, by: str = "") -> Iterator[Text]:
+    def _spot(self, spot: Occurrence, by: str = "") -> Iterator[Text]:
         yield from self._fact("code", source_line(spot.line, self._folder) if spot.line else "")
         library = f"{spot.routine or spot.library.function} at {spot.library}" if spot.library else spot.routine
         yield from self._fact("within", "" if library == spot.op else library)
@@ -259,7 +259,7 @@ class _Writer:
     def parting(self, comparison: Comparison) -> Iterator[Text]:
         if parting := comparison.parting:
             ours, theirs = parting.spots
-            spot = ours or theirs or Spot("")
+            spot = ours or theirs or Occurrence("")
             only = "" if ours and theirs else f", in {'the target' if ours else comparison.other}"
             heading = "They first part at" if parting.is_trip_exact else "They part in a long loop, as first seen at"
             yield Text(printable(f"{heading} {_named(spot)}{only}"), "bold red")

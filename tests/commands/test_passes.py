@@ -15,7 +15,7 @@ import pytest
 import graphtool
 from graphtool.api import module_of
 from graphtool.compare.passes.lineage import Lineage
-from graphtool.compare.passes.state import State
+from graphtool.compare.passes.state import PassState
 from graphtool.errors import GraphtoolError
 from graphtool.exporters import private
 from graphtool.exporters.files.pass_runs import read_pass_dump
@@ -126,8 +126,8 @@ def test_fused_ops_are_followed_with_no_help_from_their_metadata(dumps):
     followed = 0
     for each in fusing:
         texts = [dump.text(side) for side in (each.before, each.after)]
-        old, new = (State(Inventory(text), FrameMaker()) for text in texts)
-        bare = Lineage(*(State(Inventory(re.sub(r", metadata=\{.*?\}", "", text)), FrameMaker()) for text in texts))
+        old, new = (PassState(Inventory(text), FrameMaker()) for text in texts)
+        bare = Lineage(*(PassState(Inventory(re.sub(r", metadata=\{.*?\}", "", text)), FrameMaker()) for text in texts))
         for name in bare.fresh:
             now = new.instructions[name]
             if new.fusion_of(name) and now.metadata and not new.is_plumbing(now) and now.op != "bitcast":

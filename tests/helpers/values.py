@@ -11,13 +11,13 @@ import pytest
 from graphtool.exporters.jax.configuration import configured
 from graphtool.exporters.jax.traced_call import trace_call
 from graphtool.exporters.jax.values import to_numpy
-from graphtool.run.values.session import Session
+from graphtool.run.values.session import ValuesSession
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
 
 
 def session_of(function, *arguments, **options):
-    return Session(trace_call(function, "f", arguments, (), TraceOptions(**options), FrameMaker()))
+    return ValuesSession(trace_call(function, "f", arguments, (), TraceOptions(**options), FrameMaker()))
 
 
 def checked_run(function, *arguments):

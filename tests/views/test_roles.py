@@ -8,7 +8,7 @@ from jax import lax, nn
 
 from graphtool.program.flow import INPUT, OUTPUT
 from graphtool.program.program import Program
-from graphtool.views.figure.steps import Steps
+from graphtool.views.figure.steps import StepFinder
 from graphtool.views.figure.stream import Stream
 from graphtool.views.groups import in_order
 from graphtool.views.roles import role_of
@@ -26,7 +26,7 @@ def roles_of(function, stage, x):
     weights = {"first": f32(8, 8), "last": f32(8, 8), "gain": f32(8), "shift": f32(8), "kernel": f32(3, 3, 8, 8)}
     module = traced(model, weights | {"each": f32(3, 3, 1, 8)}, x, stage=stage)
     stream = Stream(Program(module).graph, {})
-    steps = in_order(Steps(stream).of([op for op in stream.ops if op.kind not in (INPUT, OUTPUT)]))
+    steps = in_order(StepFinder(stream).of([op for op in stream.ops if op.kind not in (INPUT, OUTPUT)]))
     assert steps[0].role.text == steps[-1].role.text == "linear 8 → 8"
     return [step.role.text for step in steps[1:-1] if step.role.is_known]
 

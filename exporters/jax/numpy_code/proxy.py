@@ -43,10 +43,10 @@ def _holds_jax_array(value: Any) -> bool:
 
 
 def _real(value: Any) -> Any:
-    return value.real_one if isinstance(value, (_Function, _Type)) else value
+    return value.real_one if isinstance(value, (_ProxyFunction, _ProxyType)) else value
 
 
-class _Function:
+class _ProxyFunction:
     def __init__(self, own: Any, traced: Any, name: str) -> None:
         self.real_one, self._traced, self._name = own, traced, name
 
@@ -56,10 +56,10 @@ class _Function:
     def __getattr__(self, name: str) -> Any:
         """As in `np.add.reduce`."""
         own = getattr(self.real_one, name)
-        return _Function(own, getattr(self._traced, name, None), f"{self._name}.{name}") if callable(own) else own
+        return _ProxyFunction(own, getattr(self._traced, name, None), f"{self._name}.{name}") if callable(own) else own
 
 
-class _Type(type):
+class _ProxyType(type):
     """`np.float32` and `np.ndarray`, which are also called and tested for."""
 
     real_one: Any
@@ -82,9 +82,11 @@ def _member(module: ModuleType, name: str) -> Any:
     if isinstance(own, ModuleType):
         return _module(own) if own in _MODULES else own
     if own is np.ndarray or (isinstance(own, type) and own in np.sctypeDict.values()):
-        return _Type(own.__name__, (), {"real_one": own} | ({} if own is np.ndarray else {"dtype": np.dtype(own)}))
+        return _ProxyType(own.__name__, (), {"real_one": own} | ({} if own is np.ndarray else {"dtype": np.dtype(own)}))
     is_function = callable(own) and not isinstance(own, type)
-    return _Function(own, getattr(_MODULES[module], name, None), f"{module.__name__}.{name}") if is_function else own
+    return (
+        _ProxyFunction(own, getattr(_MODULES[module], name, None), f"{module.__name__}.{name}") if is_function else own
+    )
 
 
 @functools.cache

@@ -21,7 +21,7 @@ _ARGUMENTS = private.Feature("the arguments of jitted functions")
 
 
 @dataclass
-class Call:
+class WatchedCall:
     function: Fact
     arguments: dict[str, Fact] | None
     """None where they could not be read."""
@@ -34,8 +34,8 @@ class Call:
     roles: dict[str, str] = field(default_factory=dict)
 
 
-def call_of(jit: private.JitCall) -> Call:
-    call = Call(static_fact(jit.function), None)
+def call_of(jit: private.JitCall) -> WatchedCall:
+    call = WatchedCall(static_fact(jit.function), None)
     with _ARGUMENTS:
         call.arguments = _arguments_of(jit, call.trees)
     return call
@@ -64,7 +64,7 @@ def _arguments_of(jit: private.JitCall, trees: dict[str, Any]) -> dict[str, Fact
     return facts
 
 
-def read_roles(call: Call, declarations: Declarations) -> None:
+def read_roles(call: WatchedCall, declarations: Declarations) -> None:
     """Once it is traced. The arguments are let go, so that the script can free them."""
     with _ARGUMENTS:
         call.roles = declarations.roles(call.trees)
@@ -72,7 +72,7 @@ def read_roles(call: Call, declarations: Declarations) -> None:
 
 
 @contextlib.contextmanager
-def seeing_through_wrapper(call: Call, function: Any, frames: FrameMaker) -> Iterator[None]:
+def seeing_through_wrapper(call: WatchedCall, function: Any, frames: FrameMaker) -> Iterator[None]:
     """`nnx.jit` and `eqx.filter_jit` hand JAX lists. The user's function then gets its own trees back, of tracers."""
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
     place = frames.frame(code.co_filename, 0) if isinstance(code, CodeType) else None
@@ -96,7 +96,7 @@ def seeing_through_wrapper(call: Call, function: Any, frames: FrameMaker) -> Ite
             sys.setprofile(None)
 
 
-def _read_arguments(call: Call, frame: FrameType) -> None:
+def _read_arguments(call: WatchedCall, frame: FrameType) -> None:
     found = inspect.getargvalues(frame)
     given = {name: found.locals[name] for name in filter(None, [*found.args, found.varargs, found.keywords])}
     facts: dict[str, Fact] = {}

@@ -12,7 +12,7 @@ from jax.extend.core import subjaxprs
 
 from graphtool.exporters import private
 from graphtool.exporters.jax.convert import convert_jaxpr
-from graphtool.exporters.jax.watching.calls import Call
+from graphtool.exporters.jax.watching.calls import WatchedCall
 from graphtool.exporters.jax.watching.facts import Fact, array_fact, placement_fact
 from graphtool.exporters.op_names import tidy_path
 from graphtool.ir import Module
@@ -29,7 +29,7 @@ class Compilation:
     shardings: Sequence[Any]
     result_shardings: Sequence[Any]
     donated: Sequence[bool]
-    call: Call | None
+    call: WatchedCall | None
     """None for one that JAX derived from another, as a derivative taken outside any `jit`."""
     phase: str
     """For such a one, which part of the derivative it is."""

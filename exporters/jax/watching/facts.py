@@ -32,7 +32,7 @@ class Fact:
     __hash__ = None  # type: ignore[assignment]
 
 
-class _Identity:
+class _WeakIdentity:
     """An object that has died equals no other, though a new one may have its address."""
 
     def __init__(self, value: object) -> None:
@@ -42,7 +42,7 @@ class _Identity:
             self._get = lambda: value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and self._get() is other._get() is not None
+        return isinstance(other, _WeakIdentity) and self._get() is other._get() is not None
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -57,10 +57,10 @@ def static_fact(value: Any) -> Fact:
     if isinstance(value, _PLAIN):
         return Fact(shorten(repr(value), _LONGEST), repr(value))
     if hasattr(value, "__self__") and hasattr(value, "__func__"):
-        return Fact(value.__func__.__name__, (_Identity(value.__self__), _Identity(value.__func__)))
+        return Fact(value.__func__.__name__, (_WeakIdentity(value.__self__), _WeakIdentity(value.__func__)))
     name = getattr(value, "__name__", None) if callable(value) else None
     if getattr(type(value), "__eq__", None) is object.__eq__ or isinstance(value, type):
-        return Fact(name if isinstance(name, str) else type(value).__name__, _Identity(value))
+        return Fact(name if isinstance(name, str) else type(value).__name__, _WeakIdentity(value))
     # JAX's own caches hold what is compared by value too.
     return Fact(shorten(re.sub(r" at 0x[0-9a-f]+", "", repr(value)), _LONGEST), _ByValue(value))
 

@@ -14,14 +14,14 @@ from jax.extend import source_info_util
 from graphtool.exporters import private
 from graphtool.exporters.jax import layer_marks
 from graphtool.exporters.jax.declarations import Declarations
-from graphtool.exporters.jax.watching.calls import Call, call_of, read_roles, seeing_through_wrapper
+from graphtool.exporters.jax.watching.calls import WatchedCall, call_of, read_roles, seeing_through_wrapper
 from graphtool.exporters.jax.watching.compilation import Compilation
 from graphtool.exporters.jax.watching.facts import device_text
 from graphtool.exporters.op_names import phase_of
 from graphtool.usercode.frames import OWN_FOLDERS, FrameMaker
 
 
-class Listener(Protocol):
+class CaptureListener(Protocol):
     def compiling(
         self, compilation: Compilation, devices: list[str] | None, settings: dict[str, str] | None
     ) -> contextlib.AbstractContextManager[None]:
@@ -31,22 +31,22 @@ class Listener(Protocol):
         """JAX has compiled a program that could not be seen at all."""
 
 
-def watch(frames: FrameMaker, listener: Listener) -> None:
+def watch(frames: FrameMaker, listener: CaptureListener) -> None:
     with private.Feature("the lines that JAX gives to ops"):
         for folder in OWN_FOLDERS:
             source_info_util.register_exclusion(folder)
-    private.watch_jit(_Watcher(frames, listener))
+    private.watch_jit(_JaxWatcher(frames, listener))
 
 
-class _Watcher:
-    def __init__(self, frames: FrameMaker, listener: Listener) -> None:
+class _JaxWatcher:
+    def __init__(self, frames: FrameMaker, listener: CaptureListener) -> None:
         self._frames, self._listener = frames, listener
         self._thread = threading.local()
         # Recording layers changes JAX for all threads.
         self._recording = threading.Lock()
 
     @contextlib.contextmanager
-    def tracing(self, jit: private.JitCall) -> Iterator[Call | None]:
+    def tracing(self, jit: private.JitCall) -> Iterator[WatchedCall | None]:
         if getattr(self._thread, "is_tracing", False):
             yield None
             return
@@ -63,7 +63,7 @@ class _Watcher:
             stack.enter_context(seeing_through_wrapper(call, jit.function, self._frames))
             yield call
 
-    def lowered(self, lowering: private.Lowering, call: Call | None) -> Compilation:
+    def lowered(self, lowering: private.Lowering, call: WatchedCall | None) -> Compilation:
         return Compilation(*lowering, call, "" if call else _phase(), self._frames)
 
     def compiling(

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from graphtool.analyses.memory.held import Held, Peak, Timeline, Use
+from graphtool.analyses.memory.held import LiveArray, MemoryUse, Peak, Timeline
 from graphtool.analyses.provenance import type_at
 from graphtool.ir import Node, lookup
 from graphtool.ir.assignment import Allocation, Assigned, Assignment
@@ -27,9 +27,13 @@ class AssignedMemory:
         self._allocations = [
             each for each in assignment.allocations if each.space != _HOST_SPACE and not (is_tiled and each.space)
         ]
-        temporaries = [stay for each in self._allocations if _use(each) is Use.TEMPORARY for stay in self._turns(each)]
+        temporaries = [
+            stay for each in self._allocations if _use(each) is MemoryUse.TEMPORARY for stay in self._turns(each)
+        ]
         length = max([len(assignment.schedule), 1, *(steps.stop for _, steps in temporaries)])
-        reserved = [(self._whole(each), range(length)) for each in self._allocations if _use(each) is not Use.TEMPORARY]
+        reserved = [
+            (self._whole(each), range(length)) for each in self._allocations if _use(each) is not MemoryUse.TEMPORARY
+        ]
         steps = [self._instances.get(name) for name in assignment.schedule]
         self.timeline = Timeline(steps + [None] * (length - len(steps)), reserved + temporaries)
 
@@ -53,10 +57,10 @@ class AssignedMemory:
         totals = list(itertools.accumulate(changes))
         step = totals.index(max(totals))
         live = sorted((held for held, steps in self.timeline.stays if step in steps), key=lambda held: -held.bytes)
-        at = self.timeline.steps[step] if any(held.use is Use.TEMPORARY for held in live) else None
+        at = self.timeline.steps[step] if any(held.use is MemoryUse.TEMPORARY for held in live) else None
         return Peak(sum(each.size for each in self._allocations), True, at, live)
 
-    def _whole(self, allocation: Allocation) -> Held:
+    def _whole(self, allocation: Allocation) -> LiveArray:
         """An input's block or a result's, which temporaries may borrow meanwhile."""
         use, main = _use(allocation), self._program.main
         values = allocation.values
@@ -65,31 +69,31 @@ class AssignedMemory:
             name = inputs[allocation.parameter].original if allocation.parameter < len(inputs) else ""
             values = [each for each in values if each.instruction == name]
         if not values:
-            return Held(None, (), "", allocation.size, use)
+            return LiveArray(None, (), "", allocation.size, use)
         last = max(values, key=lambda each: self._positions.get(each.instruction, 0))
         return self._held(last, use)._replace(bytes=allocation.size)
 
-    def _turns(self, allocation: Allocation) -> Iterator[tuple[Held, range]]:
+    def _turns(self, allocation: Allocation) -> Iterator[tuple[LiveArray, range]]:
         """A value that is written over another takes its place, so no byte counts twice."""
         by_offset: dict[int, list[tuple[Assigned, range]]] = {}
         for value in allocation.values:
             if value.steps and value.size:
                 by_offset.setdefault(value.offset, []).append((value, value.steps))
         if not by_offset and len(allocation.values) == 1:
-            yield self._held(allocation.values[0], Use.TEMPORARY), range(max(1, len(self._positions)))
+            yield self._held(allocation.values[0], MemoryUse.TEMPORARY), range(max(1, len(self._positions)))
         for turns in by_offset.values():
             turns.sort(key=lambda turn: (turn[1].start, turn[1].stop))
             stop = 0
             for (value, steps), following in itertools.zip_longest(turns, turns[1:]):
                 stop = max(stop, steps.stop)
                 if clipped := range(steps.start, min(stop, following[1].start) if following else stop):
-                    yield self._held(value, Use.TEMPORARY), clipped
+                    yield self._held(value, MemoryUse.TEMPORARY), clipped
 
-    def _held(self, value: Assigned, use: Use) -> Held:
+    def _held(self, value: Assigned, use: MemoryUse) -> LiveArray:
         instance, element = self._instances.get(value.instruction), value.element
         if start := self._wrapped.get(value.instruction):
             instance, element = start, (1, *element)
-        return Held(instance, element, type_at(instance, element) if instance else "", value.size, use)
+        return LiveArray(instance, element, type_at(instance, element) if instance else "", value.size, use)
 
     def _starts_of_wrapped(self, schedule: list[str]) -> dict[str, Instance]:
         """HLO text leaves out the op that an asynchronous start wraps. The schedule has it just before that start."""
@@ -109,10 +113,10 @@ def _is_stored(invocation: Invocation, node: Node) -> bool:
     return all(each.node.calls[-1].role in ("call", "body", "branch") for each in invocation.callers())
 
 
-def _use(allocation: Allocation) -> Use:
+def _use(allocation: Allocation) -> MemoryUse:
     if allocation.parameter is not None:
-        return Use.INPUT
-    return Use.RESULT if allocation.is_result else Use.TEMPORARY
+        return MemoryUse.INPUT
+    return MemoryUse.RESULT if allocation.is_result else MemoryUse.TEMPORARY
 
 
 def _by_xlas_name(invocation: Invocation, seen: set[str]) -> Iterator[tuple[str, Instance]]:

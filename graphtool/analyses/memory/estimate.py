@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from graphtool.analyses.cost.overlay import Costs
 from graphtool.analyses.memory.buffers import Allocator, Buffer, UnknownSizeError
-from graphtool.analyses.memory.held import Held, Peak, Timeline, Use
+from graphtool.analyses.memory.held import LiveArray, MemoryUse, Peak, Timeline
 from graphtool.analyses.memory.shards import Shard, Shards
 from graphtool.analyses.provenance import Element
 from graphtool.ir import Literal, Node
@@ -93,20 +93,22 @@ class Estimate:
         steps = timeline.steps or [None]
         return Timeline(steps, [(held, range(len(steps))) for held in self._given()] + timeline.stays)
 
-    def _given(self) -> Iterator[Held]:
+    def _given(self) -> Iterator[LiveArray]:
         main = self._program.main
         for node in main.wiring.nodes[: main.wiring.first_node]:
             for element, type_, shard in self._arrays_of(main, node):
-                yield Held(Instance(main, node), element, type_, bytes_of(type_) or 0, Use.INPUT, shard.is_known)
+                yield LiveArray(
+                    Instance(main, node), element, type_, bytes_of(type_) or 0, MemoryUse.INPUT, shard.is_known
+                )
         if self.constant_bytes:
-            yield Held(None, (), "", self.constant_bytes, Use.CONSTANT)
+            yield LiveArray(None, (), "", self.constant_bytes, MemoryUse.CONSTANT)
 
-    def _held(self, invocation: Invocation, buffer: Buffer) -> Held:
+    def _held(self, invocation: Invocation, buffer: Buffer) -> LiveArray:
         nodes = invocation.usage.nodes
         node = nodes[buffer.first]
         element, type_, shard = next(itertools.islice(self._arrays_of(invocation, node), buffer.leaf, None))
-        use = Use.RESULT if not invocation.caller and buffer.last == len(nodes) else Use.TEMPORARY
-        return Held(Instance(invocation, node), element, type_, buffer.size, use, shard.is_known)
+        use = MemoryUse.RESULT if not invocation.caller and buffer.last == len(nodes) else MemoryUse.TEMPORARY
+        return LiveArray(Instance(invocation, node), element, type_, buffer.size, use, shard.is_known)
 
     def _arrays_of(self, invocation: Invocation, node: Node) -> Iterator[tuple[Element, str, Shard]]:
         shards = (shard for each in node.results for shard in self._shards.of(invocation.computation, each))
@@ -123,7 +125,7 @@ class Estimate:
                 if start < _MAX_STEPS:
                     self._unroll(invocation.enter(node, node.calls[which]), inner, timeline)
                 else:
-                    stays.append((Held(None, (), "", inner.size, Use.TEMPORARY), range(start, start + 1)))
+                    stays.append((LiveArray(None, (), "", inner.size, MemoryUse.TEMPORARY), range(start, start + 1)))
                     steps.append(None)
             steps.append(Instance(invocation, node))
             spans.append(range(start, len(steps)))

@@ -9,14 +9,14 @@ from graphtool.program.invocations import Instance
 _NEGLIGIBLE_SHARE = 0.05
 
 
-class Use(Enum):
+class MemoryUse(Enum):
     INPUT = auto()
     CONSTANT = auto()
     RESULT = auto()
     TEMPORARY = auto()
 
 
-class Held(NamedTuple):
+class LiveArray(NamedTuple):
     """An array in memory."""
 
     instance: Instance | None
@@ -24,7 +24,7 @@ class Held(NamedTuple):
     element: Element
     type: str
     bytes: int
-    use: Use
+    use: MemoryUse
     is_shard_known: bool = True
     """If not, a device may hold less of it than `bytes`."""
 
@@ -33,7 +33,7 @@ class Peak(NamedTuple):
     bytes: int
     is_compilers: bool
     at: Instance | None
-    live: list[Held]
+    live: list[LiveArray]
     """The largest first. The compiler reserves more than these add up to, where the gaps between them fit nothing."""
 
     @property
@@ -49,4 +49,4 @@ class Peak(NamedTuple):
 class Timeline(NamedTuple):
     steps: list[Instance | None]
     """The ops in their order, with a loop's body once."""
-    stays: list[tuple[Held, range]]
+    stays: list[tuple[LiveArray, range]]

@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from graphtool.analyses.memory.held import Held, Use
+from graphtool.analyses.memory.held import LiveArray, MemoryUse
 from graphtool.analyses.memory.overlay import Memory
 from graphtool.analyses.memory.residuals import Residual, residuals
 from graphtool.analyses.memory.shards import Shards
@@ -77,18 +77,18 @@ class Occupancy:
         position = residual.result[0] if residual.result else 0
         return own[position].of(residual.type) if position < len(own) else residual.type
 
-    def described(self, held: Held) -> Occupant:
+    def described(self, held: LiveArray) -> Occupant:
         if not held.instance:
             return Occupant("", "", held.type, held.bytes, self.kind_of(held), "", Site())
         return self._occupant(held.instance, held.element, held.type, held.bytes, self.kind_of(held))
 
-    def kind_of(self, held: Held) -> Content:
-        if held.use is Use.INPUT:
+    def kind_of(self, held: LiveArray) -> Content:
+        if held.use is MemoryUse.INPUT:
             return self._inputs.get(held.instance.node.name if held.instance else "", Content.INPUTS)
         if held.type.startswith("("):
             return Content.TEMPORARIES  # a tuple's table of pointers
-        if held.use is not Use.TEMPORARY:
-            return Content.RESULTS if held.use is Use.RESULT else Content.CONSTANTS
+        if held.use is not MemoryUse.TEMPORARY:
+            return Content.RESULTS if held.use is MemoryUse.RESULT else Content.CONSTANTS
         if held.instance and self._saved_makers and _key(maker_of(held.instance, held.element)) in self._saved_makers:
             return Content.SAVED
         return Content.TEMPORARIES

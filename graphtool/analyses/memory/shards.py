@@ -44,7 +44,7 @@ class Shard(NamedTuple):
         return array_type(element_of(type_), [-(-size // parts) for size, parts in zip(sizes, ways, strict=True)])
 
 
-class _Split(NamedTuple):
+class _AxisSplit(NamedTuple):
     """Of one axis of an array."""
 
     mesh_axes: frozenset[str]
@@ -56,7 +56,7 @@ class _Spread:
     """Of one array, in one call of its computation."""
 
     shape: tuple[int, ...]
-    splits: dict[int, _Split]
+    splits: dict[int, _AxisSplit]
     is_stated: bool = False
     is_known: bool = True
 
@@ -69,7 +69,7 @@ class _Spread:
         return tuple(self.splits[axis].ways if axis in self.splits else 1 for axis in range(len(self.shape)))
 
 
-class _Step(NamedTuple):
+class _ShardedOp(NamedTuple):
     arrays: Sequence[_Spread]
     operands: int
     links: Sequence[Link]
@@ -128,7 +128,7 @@ class _Propagation:
         for node, _ in program.written:
             if _states_shardings(node):
                 self._sizes = axis_sizes_in(node) | self._sizes
-        self._steps: list[_Step] = []
+        self._steps: list[_ShardedOp] = []
         self._arrays: list[tuple[tuple[str, str], list[_Spread]]] = []
         self._devices = math.prod(self._sizes.values())
 
@@ -167,7 +167,7 @@ class _Propagation:
                 array.is_known = False
             elif (ways := sharding.ways[axis] if sharding.ways else math.prod(map(self._sizes.__getitem__, names))) > 1:
                 # Axes with no names are told apart by their sizes.
-                array.splits[axis] = _Split(frozenset(name or f"/{ways}" for name in names), ways)
+                array.splits[axis] = _AxisSplit(frozenset(name or f"/{ways}" for name in names), ways)
         self._devices = max(self._devices, math.prod(array.ways))
 
     def _enter(self, computation: Computation, inputs: Sequence[list[_Spread]]) -> list[list[_Spread]]:
@@ -224,7 +224,7 @@ class _Propagation:
             links = shared_axes(node, facts, _shapes(given), _shapes(results))
             sums = facts.name in ("dot", "gather") or facts.kind == Kind.REDUCTION or facts.has(Trait.SCATTERS)
             sums = sums or (facts.name == "conv" and not links)
-            self._steps.append(_Step([*given, *results], len(given), links, sums))
+            self._steps.append(_ShardedOp([*given, *results], len(given), links, sums))
 
     def _around_shard_map(self, node: Node, operands: list[_Spread], results: list[_Spread]) -> None:
         """Inside it, the types are one device's already."""
@@ -266,9 +266,9 @@ class _Propagation:
         for source, target in zip(sources, targets, strict=False):
             before, after = len(source.shape), len(target.shape)
             links = [(0, before - back, 1, after - back) for back in range(min(before, after), 0, -1)]
-            self._steps.append(_Step([source, target], 1, links, False))
+            self._steps.append(_ShardedOp([source, target], 1, links, False))
 
-    def _follow(self, step: _Step, is_forwards: bool) -> int:
+    def _follow(self, step: _ShardedOp, is_forwards: bool) -> int:
         """It gives the number of axes that it has split."""
         arrays, changes = step.arrays, 0
         for one, axis, other, others_axis in step.links:
@@ -289,7 +289,7 @@ class _Propagation:
         target.splits[place] = split
         return True
 
-    def _mark_unknown(self, step: _Step) -> None:
+    def _mark_unknown(self, step: _ShardedOp) -> None:
         operands = step.arrays[: step.operands]
         split_by = {name for each in operands for name in each.mesh_axes}
         are_known = all(each.is_known for each in operands)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from graphtool.analyses.cost.overlay import Costs
-from graphtool.analyses.measure import Run
+from graphtool.analyses.measure import OpRun
 from graphtool.ir import Node
 from graphtool.ir.dialects.attributes import chain_of
 from graphtool.ir.dialects.costing import outcome
@@ -26,7 +26,7 @@ def is_collective(op: str) -> bool:
     return facts.kind == Kind.COLLECTIVE and not facts.has(Trait.FREE)
 
 
-def collective_runs(runs: list[Run]) -> Iterator[Run]:
+def collective_runs(runs: list[OpRun]) -> Iterator[OpRun]:
     held: dict[Usage, dict[str, list[Node]]] = {}
     for run in runs:
         for node in _by_holder(run.usage, held).get(run.node.name, ()):
@@ -74,7 +74,7 @@ def _fused(holder: Instance, node: Node, held: dict[Usage, dict[str, list[Node]]
     return holder
 
 
-def uncounted(costs: Costs) -> Iterator[tuple[Run, str]]:
+def uncounted(costs: Costs) -> Iterator[tuple[OpRun, str]]:
     """The ops that may send more than the runs of the collectives add up to, each with the reason."""
     held: dict[Usage, dict[str, list[Node]]] = {}
 

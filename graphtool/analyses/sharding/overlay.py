@@ -10,7 +10,7 @@ from graphtool.program.invocations import Instance, Member
 from graphtool.program.liveness import Usage
 
 if TYPE_CHECKING:
-    from graphtool.analyses.sharding.table import Array, ShardingTable
+    from graphtool.analyses.sharding.table import ShardedArray, ShardingTable
 
 _MAX_SHOWN = 3
 _SHARDING, _CHANGE = "sharding", "sharding changes"
@@ -71,7 +71,7 @@ class Shardings(Overlay[_Facts]):
             return True
         return any(each.details and lookup(each.details, "sharding") for each in node.results)
 
-    def _facts(self, instance: Instance, arrays: "Iterable[Array] | None") -> _Facts:
+    def _facts(self, instance: Instance, arrays: "Iterable[ShardedArray] | None") -> _Facts:
         texts, table = [], self.table
         for array in arrays or ():
             if array.sharding:

@@ -22,7 +22,7 @@ from graphtool.program.program import Program
 _CONSTRAINTS = ("sharding_constraint", "reshard", "copy", "device_put")
 
 
-class Array(NamedTuple):
+class ShardedArray(NamedTuple):
     type: str
     """As the module has it."""
     sharding: Sharding | None = None
@@ -49,40 +49,40 @@ class ShardingTable:
     def has_local_types(self) -> bool:
         return has_local_types(self._program.module)
 
-    def text(self, array: Array) -> str:
+    def text(self, array: ShardedArray) -> str:
         """With the sizes of the whole array, where its sharding is known."""
         type_, sharding = array
         if sharding is None:
             return type_
         return written(whole_type(type_, sharding) if self.has_local_types else type_, sharding)
 
-    def arrays(self, instance: Instance) -> list[Array]:
+    def arrays(self, instance: Instance) -> list[ShardedArray]:
         """All that the op makes."""
         return [each for result in instance.node.results for each in self.of_value(instance, result)]
 
-    def of_value(self, instance: Instance, result: Value) -> list[Array]:
+    def of_value(self, instance: Instance, result: Value) -> list[ShardedArray]:
         """A sharding is unknown where the calls that the instance stands for disagree."""
         distinct = zip(*self._readings(self._calls_like(instance.invocation), instance.node, result), strict=True)
         shardings = (each[0] if len(set(each)) == 1 else None for each in distinct)
-        return list(map(Array, leaves_of(result.type), shardings))
+        return list(map(ShardedArray, leaves_of(result.type), shardings))
 
-    def named(self, invocation: Invocation, value: Operand) -> list[Array]:
+    def named(self, invocation: Invocation, value: Operand) -> list[ShardedArray]:
         if not isinstance(value, str):
-            return [Array(value.type)]
+            return [ShardedArray(value.type)]
         position, number = invocation.wiring.makers[value]
         maker = invocation.wiring.nodes[position]
         return self.of_value(Instance(invocation, maker), maker.results[number])
 
-    def in_any_call(self, computation: str, node: Node) -> Iterator[Array]:
+    def in_any_call(self, computation: str, node: Node) -> Iterator[ShardedArray]:
         calls = list(self.placement.values.get(computation, {}).values())
         for result in node.results:
             for leaves in self._readings(calls, node, result):
-                yield from map(Array, leaves_of(result.type), leaves)
+                yield from map(ShardedArray, leaves_of(result.type), leaves)
 
-    def everything(self) -> Iterator[Array]:
+    def everything(self) -> Iterator[ShardedArray]:
         for place, node in self._program.everything:
             yield from self.in_any_call(place.computation, node)
-        yield from itertools.starmap(Array, self.placement.results)
+        yield from itertools.starmap(ShardedArray, self.placement.results)
 
     def _readings(self, calls: Sequence[Mapping[str, Leaves]], node: Node, result: Value) -> list[Leaves]:
         stated = self._stated.of(node, result)
@@ -125,11 +125,11 @@ class ShardingTable:
             return ""
         return self._change(node, self._operands(instance), results)
 
-    def _operands(self, instance: Instance) -> list[Array]:
+    def _operands(self, instance: Instance) -> list[ShardedArray]:
         """Of a tuple, its first array."""
-        return [[*self.named(instance.invocation, each), Array("")][0] for each in instance.node.operands]
+        return [[*self.named(instance.invocation, each), ShardedArray("")][0] for each in instance.node.operands]
 
-    def _change(self, node: Node, operands: Sequence[Array], results: Sequence[Array]) -> str:
+    def _change(self, node: Node, operands: Sequence[ShardedArray], results: Sequence[ShardedArray]) -> str:
         facts, (type_, result) = facts_of(node), results[0]
         assert result
         is_constraint = common_name(node.op) in _CONSTRAINTS or label_of(node) == "Sharding"

@@ -45,7 +45,7 @@ class Transfer(NamedTuple):
     """Those of the program's inputs that it gathers."""
 
 
-class _Cause(NamedTuple):
+class _TransferCause(NamedTuple):
     of_line: Instance
     of_module: Instance
     needed_by: Frame | None = None
@@ -80,15 +80,15 @@ class Traffic:
                 groups[key] = same._replace(times=same.times + times, modules=tuple(modules), inputs=tuple(inputs))
         return sorted(groups.values(), key=lambda each: (-each.bytes, -each.times))
 
-    def _parts(self, instance: Instance) -> list[tuple[str, list[_Cause]]]:
+    def _parts(self, instance: Instance) -> list[tuple[str, list[_TransferCause]]]:
         """What it gives for each line, with the ops that tell why."""
         node = instance.node
         types = [outcome(facts_of(node), each.type) for each in node.results]
         op = self._op(instance) if self._has_lines else None
         if op is None or len(op.uses) != len(node.operands):
             inputs = [input_gathered_by(instance, at) for at in range(len(node.operands))] or [""]
-            return [(each, [_Cause(instance, instance, input=name) for name in inputs]) for each in types]
-        parts: dict[object, list[tuple[str, _Cause]]] = {}
+            return [(each, [_TransferCause(instance, instance, input=name) for name in inputs]) for each in types]
+        parts: dict[object, list[tuple[str, _TransferCause]]] = {}
         for type_, cause in self._merged(instance, op, types[0]):
             parts.setdefault((_site(cause.of_line).file_line, cause.needed_by), []).append((type_, cause))
         if len(parts) > 1:
@@ -96,10 +96,10 @@ class Traffic:
         if parts:
             return [(types[0], [cause for part in parts.values() for _, cause in part])]
         near = instance if node.origin.stack else self._near(instance, op, None) or instance
-        cause = _Cause(near, near, self._needed_by(instance, near, op, None), input_gathered_by(instance, 0))
+        cause = _TransferCause(near, near, self._needed_by(instance, near, op, None), input_gathered_by(instance, 0))
         return [(types[0], [cause])]
 
-    def _merged(self, instance: Instance, op: Op, type_: str) -> Iterator[tuple[str, _Cause]]:
+    def _merged(self, instance: Instance, op: Op, type_: str) -> Iterator[tuple[str, _TransferCause]]:
         """XLA merges collectives into one of several operands, and on a GPU joins those end to end."""
         name, elements = facts_of(instance.node).name, tuple_elements(type_) or ()
         if len(elements) == len(op.uses) > 1 and "all_to_all" not in name:
@@ -109,11 +109,11 @@ class Traffic:
                 # The table of modules knows the ops of the flow, and not what takes a result out of a tuple.
                 of_module = near if self._program.has_modules else original or near
                 needed_by = self._needed_by(original, original or near, op, at)
-                yield element, _Cause(original or near, of_module, needed_by, input_gathered_by(instance, at))
+                yield element, _TransferCause(original or near, of_module, needed_by, input_gathered_by(instance, at))
         elif name == "all_reduce" and len(op.uses) == 1 and (joined := _joined_by_xla(op)):
             for at, use in enumerate(joined.uses):
                 maker = needs.maker_before(joined, at)
-                cause = _Cause(maker, maker, _own_line(maker)) if maker else _Cause(instance, instance)
+                cause = _TransferCause(maker, maker, _own_line(maker)) if maker else _TransferCause(instance, instance)
                 yield array_type(element_of(type_), [size_of(use.value.type)]), cause
 
     def _module(self, instance: Instance) -> str:

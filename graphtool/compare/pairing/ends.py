@@ -9,7 +9,7 @@ from graphtool.ir import Literal
 from graphtool.program.input_uses import steps_of
 from graphtool.support.sequences import shared_length
 
-Path = tuple[str, ...]
+WeightPath = tuple[str, ...]
 
 
 def pair_inputs(old: Side, new: Side, modules: ModulePairs) -> None:
@@ -52,7 +52,7 @@ def _source(output: Vertex) -> Hashable:
     return read[0] if output.is_new else read[0].partner, read[1]
 
 
-def _path_of(vertex: Vertex) -> Path:
+def _path_of(vertex: Vertex) -> WeightPath:
     return tuple(steps_of(vertex.name))
 
 
@@ -65,9 +65,9 @@ def _key_name(vertex: Vertex) -> Hashable:
     return vertex if vertex.name.endswith("]") else vertex.name
 
 
-def _renamed_weights(old: Side, modules: ModulePairs) -> dict[Path, Path]:
+def _renamed_weights(old: Side, modules: ModulePairs) -> dict[WeightPath, WeightPath]:
     """Without the argument, since an optimiser's state ends as the weight's path does."""
-    renames: dict[Path, Path] = {}
+    renames: dict[WeightPath, WeightPath] = {}
     for call in old.graph.modules.walk():
         other = modules.partners.get(call)
         if other and modules.weights(call) != modules.weights(other) and not modules.children(call):
@@ -78,14 +78,14 @@ def _renamed_weights(old: Side, modules: ModulePairs) -> dict[Path, Path]:
     return renames
 
 
-def _by_name_within(weights: Sequence[str]) -> dict[Path, Path]:
+def _by_name_within(weights: Sequence[str]) -> dict[WeightPath, WeightPath]:
     """Each path, by what is left of it within the module that holds them all."""
     paths = [tuple(steps_of(name)[1:]) for name in weights]
     home = min(shared_length(paths), min(map(len, paths), default=1) - 1)
     return {path[home:]: path for path in paths}
 
 
-def _translated(path: Path, renames: dict[Path, Path]) -> Path:
+def _translated(path: WeightPath, renames: dict[WeightPath, WeightPath]) -> WeightPath:
     for start in range(1, len(path)):
         for end in (len(path), len(path) - 1):
             if path[start:end] in renames:
@@ -93,7 +93,7 @@ def _translated(path: Path, renames: dict[Path, Path]) -> Path:
     return path
 
 
-def _without_indices_before_the_name(path: Path) -> Path:
+def _without_indices_before_the_name(path: WeightPath) -> WeightPath:
     """A new link in a chain of optimisers renumbers the states of the others."""
     first = next((position for position, key in enumerate(path) if key.isdecimal()), len(path))
     last = next((position for position in range(first, len(path)) if not path[position].isdecimal()), first)

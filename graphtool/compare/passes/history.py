@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from graphtool.compare.changes import ADDED, CHANGED, REMOVED
 from graphtool.compare.passes.lineage import Lineage
-from graphtool.compare.passes.state import Source, State
+from graphtool.compare.passes.state import PassState, Source
 from graphtool.errors import shorten
 from graphtool.exporters.hlo.inventory import Instruction
 from graphtool.exporters.hlo.shapes import read_shape
@@ -44,7 +44,7 @@ class History(NamedTuple):
     """After the last pass."""
 
 
-def history_of_ops(passes: Sequence[str], states: Sequence[State], at: int, names: Collection[str]) -> History:
+def history_of_ops(passes: Sequence[str], states: Sequence[PassState], at: int, names: Collection[str]) -> History:
     """`names` are in `states[at]`. There is a state on each side of every pass."""
     steps = [Lineage(*pair) for pair in pairwise(states)]
     state = states[at]
@@ -59,10 +59,10 @@ def history_of_ops(passes: Sequence[str], states: Sequence[State], at: int, name
     return _history(passes, steps, states[-1], followed, with_fusions=bool(fusions))
 
 
-def history_of_line(passes: Sequence[str], states: Sequence[State], is_line: Callable[[Frame], bool]) -> History:
+def history_of_line(passes: Sequence[str], states: Sequence[PassState], is_line: Callable[[Frame], bool]) -> History:
     """An op belongs to each line in its stack. One that has none belongs with the op that it was made from, or for."""
 
-    def on_line(state: State, names: Collection[str]) -> set[str]:
+    def on_line(state: PassState, names: Collection[str]) -> set[str]:
         return {name for name in names if any(map(is_line, state.origin(state.instructions[name]).stack))}
 
     steps = [Lineage(*pair) for pair in pairwise(states)]
@@ -87,9 +87,9 @@ def _offspring(step: Lineage, names: set[str]) -> set[str]:
 
 
 def _history(
-    passes: Sequence[str], steps: Sequence[Lineage], last: State, followed: Sequence[set[str]], with_fusions: bool
+    passes: Sequence[str], steps: Sequence[Lineage], last: PassState, followed: Sequence[set[str]], with_fusions: bool
 ) -> History:
-    def shown(state: State, names: set[str]) -> list[Instruction]:
+    def shown(state: PassState, names: set[str]) -> list[Instruction]:
         found = [each for name, each in state.instructions.items() if name in names] if names else []
         ops = (each for each in found if each.op != "parameter" or state.home[each.name] == state.entry)
         return [each for each in ops if (with_fusions or each.op != "fusion") and not state.is_plumbing(each)]
@@ -172,7 +172,7 @@ class _PassEvents:
         return [shorten(f"reads {', '.join(pairs.values())} for {', '.join(pairs)}", 100)] if pairs else []
 
 
-def _op(state: State, instruction: Instruction) -> TrackedOp:
+def _op(state: PassState, instruction: Instruction) -> TrackedOp:
     line = next((frame for frame in state.origin(instruction).stack if not frame.library), None)
     fusion = state.fusion_of(instruction.name)
     return TrackedOp(instruction.op, instruction.name, _facts(instruction)["type"], line, fusion.name if fusion else "")

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from graphtool.compare.passes.state import Source, State
+from graphtool.compare.passes.state import PassState, Source
 from graphtool.exporters.hlo.inventory import Instruction
 from graphtool.ir import Origin, lookup
 
@@ -33,7 +33,7 @@ class _OperandPair(NamedTuple):
 class Lineage:
     """Each table is by the new name, unless it says otherwise."""
 
-    def __init__(self, old: State, new: State) -> None:
+    def __init__(self, old: PassState, new: PassState) -> None:
         self.old, self.new = old, new
         self.renamed: dict[str, str] = {}
         """An op may have several heirs, and may stay beside them."""
@@ -115,7 +115,7 @@ class Lineage:
     def _align(self, old: Source, user: str, before: Sequence[Source], after: Sequence[Source]) -> None:
         """A loop's carry has gained or lost values, or collectives were combined. The rest keep their order."""
 
-        def keys(state: State, other: State, sources: Sequence[Source]) -> list[Hashable]:
+        def keys(state: PassState, other: PassState, sources: Sequence[Source]) -> list[Hashable]:
             ops = (each.instruction for each in sources)
             return [
                 each.name if each.name in other.instructions else (each.op, each.shape, _mark(state.origin(each)))
@@ -227,7 +227,7 @@ def _differ(one: Origin, other: Origin) -> bool:
     return bool(one.stack and other.stack) and one.stack[0] != other.stack[0]
 
 
-def _lone(state: State, names: Iterable[str]) -> dict[Hashable, Instruction]:
+def _lone(state: PassState, names: Iterable[str]) -> dict[Hashable, Instruction]:
     groups: dict[Hashable, list[Instruction]] = {}
     for instruction in map(state.instructions.__getitem__, names):
         if (

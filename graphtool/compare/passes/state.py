@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphtool.exporters.hlo.inventory import Instruction, Inventory, read_instruction
-from graphtool.exporters.hlo.metadata import Origins
+from graphtool.exporters.hlo.metadata import MetadataOrigins
 from graphtool.ir import NO_ORIGIN, Origin
 from graphtool.limits import MAX_NESTING
 from graphtool.support.reachability import reachable
@@ -20,8 +20,8 @@ class Source(NamedTuple):
     element: tuple[int, ...] = ()
 
 
-class State:
-    def __init__(self, inventory: Inventory, frames: FrameMaker, earlier: "State | None" = None) -> None:
+class PassState:
+    def __init__(self, inventory: Inventory, frames: FrameMaker, earlier: "PassState | None" = None) -> None:
         """A line that is as it was in `earlier` gives the very same `Instruction`."""
         self.instructions: dict[str, Instruction] = {}
         self.home: dict[str, str] = {}
@@ -46,7 +46,7 @@ class State:
         self._fusions = {
             each.callees[0]: each for each in self.instructions.values() if each.op == "fusion" and each.callees
         }
-        self._origins = Origins(frames)
+        self._origins = MetadataOrigins(frames)
         self._origins.tables = inventory.tables()
         if earlier:
             earlier._read = {}

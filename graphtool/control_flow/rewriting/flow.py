@@ -8,10 +8,10 @@ from graphtool.control_flow.rewriting.names import Names, bound, read
 
 NEXT, BREAK, CONTINUE, RETURN = "next", "break", "continue", "return"
 TRIES = (ast.Try, ast.TryStar)
-Block = Sequence[ast.stmt]
+Statements = Sequence[ast.stmt]
 
 
-def endings(block: Block) -> set[str]:
+def endings(block: Statements) -> set[str]:
     """An exception is no ending here: under a traced condition it is refused, and otherwise it is Python's."""
     found = {NEXT}
     for statement in block:
@@ -56,7 +56,7 @@ class Needs(NamedTuple):
         by_way = {NEXT: self.next, BREAK: self.on_break, CONTINUE: self.on_continue}
         return self.always.union(*(by_way.get(way, ()) for way in ways))
 
-    def then(self, block: Block) -> "Needs":
+    def then(self, block: Statements) -> "Needs":
         """For what comes before `block`."""
         return self._replace(next=needed_before(block, self))
 
@@ -64,7 +64,7 @@ class Needs(NamedTuple):
         return self._replace(always=self.always.union(names))
 
 
-def needed_before(block: Block, needs: Needs) -> Names:
+def needed_before(block: Statements, needs: Needs) -> Names:
     for statement in reversed(block):
         needs = needs._replace(next=_needed_before(statement, needs))
     return needs.next | needs.always

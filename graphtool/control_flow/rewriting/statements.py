@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from graphtool.control_flow.rewriting import flow, names
 from graphtool.control_flow.rewriting.expressions import Expressions
-from graphtool.control_flow.rewriting.flow import BREAK, CONTINUE, NEXT, RETURN, Block, Needs, endings
+from graphtool.control_flow.rewriting.flow import BREAK, CONTINUE, NEXT, RETURN, Needs, Statements, endings
 from graphtool.control_flow.rewriting.names import Names
 from graphtool.control_flow.rewriting.scopes import Scopes
 from graphtool.control_flow.rewriting.syntax import Builder, any_of, assign, lambda_, load, placed
@@ -48,7 +48,7 @@ def rewritten(
     return _Function(function, build, shadowed).rewritten()
 
 
-class _Place(NamedTuple):
+class _BlockContext(NamedTuple):
     """Where a block stands."""
 
     needs: Needs
@@ -59,8 +59,8 @@ class _Place(NamedTuple):
     is_followed: bool = False
     """Something follows in the innermost loop, which a `continue` must skip."""
 
-    def before(self, rest: Block) -> "_Place":
-        return _Place(self.needs.then(rest), self.flags, False, self.is_followed or bool(rest))
+    def before(self, rest: Statements) -> "_BlockContext":
+        return _BlockContext(self.needs.then(rest), self.flags, False, self.is_followed or bool(rest))
 
 
 class _Branch(NamedTuple):
@@ -83,11 +83,11 @@ class _Function:
     def rewritten(self) -> ast.FunctionDef:
         function = copy.copy(self._function)
         needs = Needs(always=names.captured(function.body) | self._scopes.outer)
-        body = self._block(function.body, _Place(needs, {RETURN: self._build.name("returned")}, is_last=True))
+        body = self._block(function.body, _BlockContext(needs, {RETURN: self._build.name("returned")}, is_last=True))
         function.body = self._scopes.whole(body, flow.needed_before(function.body, needs))
         return placed(function, function)
 
-    def _block(self, block: Block, place: _Place) -> list[ast.stmt]:
+    def _block(self, block: Statements, place: _BlockContext) -> list[ast.stmt]:
         done: list[ast.stmt] = []
         for position, statement in enumerate(block):
             rest, ways = block[position + 1 :], endings([statement])
@@ -99,7 +99,7 @@ class _Function:
                 ]
         return done
 
-    def _jumping(self, statement: ast.stmt, rest: Block, place: _Place) -> list[ast.stmt]:
+    def _jumping(self, statement: ast.stmt, rest: Statements, place: _BlockContext) -> list[ast.stmt]:
         """A statement that may jump, and all that follows it."""
         if isinstance(statement, ast.If) and rest:
             for taken, other in (("body", "orelse"), ("orelse", "body")):
@@ -123,12 +123,14 @@ class _Function:
         early = _Branch([ast.Return(load(self._result))], Names(), place.needs.always)
         return done + self._choose(load(returned), early, self._branch(rest, place), is_result=True)
 
-    def _unless(self, jumps: set[str], rest: Block, place: _Place) -> list[ast.stmt]:
+    def _unless(self, jumps: set[str], rest: Statements, place: _BlockContext) -> list[ast.stmt]:
         """`rest`, for when none of the jumps was taken."""
         flags = [place.flags[jump] for jump in sorted(jumps)]
         return self._guarded(flags, place.needs.after(jumps), rest, place)
 
-    def _guarded(self, flags: list[str], needed_if_skipped: Names, rest: Block, place: _Place) -> list[ast.stmt]:
+    def _guarded(
+        self, flags: list[str], needed_if_skipped: Names, rest: Statements, place: _BlockContext
+    ) -> list[ast.stmt]:
         if not rest or not flags:
             return self._block(rest, place)
         branch = self._branch(rest, place)
@@ -136,7 +138,7 @@ class _Function:
         branch.body[:0] = assign(self._scopes.assigned(branch.body).intersection(flags), False)
         return self._choose(any_of(flags), _Branch([], needed_if_skipped, needed_if_skipped), branch)
 
-    def _statement(self, statement: ast.stmt, place: _Place) -> list[ast.stmt]:
+    def _statement(self, statement: ast.stmt, place: _BlockContext) -> list[ast.stmt]:
         rewrite = self._expressions.rewrite
         match statement:
             case ast.If():
@@ -169,10 +171,10 @@ class _Function:
                 return [ast.Assign([rewrite(statement.target)], rewrite(value))]
         return [rewrite(statement)]
 
-    def _body(self, block: Block, place: _Place) -> list[ast.stmt]:
+    def _body(self, block: Statements, place: _BlockContext) -> list[ast.stmt]:
         return self._block(block, place) or [ast.Pass()]
 
-    def _branch(self, block: Block, place: _Place) -> _Branch:
+    def _branch(self, block: Statements, place: _BlockContext) -> _Branch:
         return _Branch(
             self._block(block, place), flow.needed_before(block, place.needs), place.needs.after(endings(block))
         )
@@ -196,14 +198,14 @@ class _Function:
         call = self._build.call("if_", test, *functions, scratch=listed)
         return [*done, ast.Return(call) if is_result else ast.Expr(call)]
 
-    def _loop(self, loop: ast.For | ast.While, place: _Place) -> list[ast.stmt]:
+    def _loop(self, loop: ast.For | ast.While, place: _BlockContext) -> list[ast.stmt]:
         build, jumps = self._build, endings(loop.body) - {NEXT}
         flags = place.flags | {
             jump: build.flag(word) for jump, word in ((BREAK, "broke"), (CONTINUE, "skipped")) if jump in jumps
         }
         stops = [flags[jump] for jump in sorted(jumps - {CONTINUE})]
         needs = flow.inside_loop(loop, place.needs)
-        body = self._block(loop.body, _Place(needs.also(*(flags[jump] for jump in jumps)), flags))
+        body = self._block(loop.body, _BlockContext(needs.also(*(flags[jump] for jump in jumps)), flags))
         body[:0] = assign(self._scopes.assigned(body).intersection(flags[jump] for jump in jumps), False)
         shared = needs.after({NEXT, *jumps}).union(stops)
         until = lambda_(any_of(stops)) if stops else None
@@ -227,7 +229,7 @@ class _Function:
         skipped = place.needs.after({NEXT if jump == BREAK else jump for jump in jumps - {CONTINUE}})
         return [*done, ast.Expr(call), *self._guarded(stops, skipped, loop.orelse, place)]
 
-    def _try(self, statement: ast.Try | ast.TryStar, place: _Place) -> ast.stmt:
+    def _try(self, statement: ast.Try | ast.TryStar, place: _BlockContext) -> ast.stmt:
         inner = place._replace(needs=flow.inside_guarded(statement, place.needs))
         jumps = endings(statement.body) - {NEXT}
         body = self._body(statement.body, inner.before(statement.orelse) if statement.orelse else inner)
@@ -241,5 +243,5 @@ class _Function:
             handled = [ast.Expr(self._build.call("caught")), *called_off, *self._block(handler.body, inner)]
             handlers.append(ast.copy_location(ast.ExceptHandler(handler.type, handler.name, handled), handler))
         after = place.needs.also(*place.needs.after(endings([statement])))
-        final = self._body(statement.finalbody, _Place(after, place.flags)) if statement.finalbody else []
+        final = self._body(statement.finalbody, _BlockContext(after, place.flags)) if statement.finalbody else []
         return type(statement)(body, handlers, self._unless(jumps, statement.orelse, inner), final)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphtool.run.bench.engines.records import Values
+from graphtool.run.bench.engines.records import CallResults
 from graphtool.support.mismatch import first_mismatch
 
 # What should be zero comes out as a few roundings of the values that cancelled.
@@ -13,15 +13,15 @@ _ROUNDINGS = 8
 _SAMPLE_SIZE = 1 << 20
 
 
-def have_same_shapes(one: Values, other: Values) -> bool:
+def have_same_shapes(one: CallResults, other: CallResults) -> bool:
     return _shapes(one) == _shapes(other)
 
 
-def are_finite(values: Values) -> bool:
+def are_finite(values: CallResults) -> bool:
     return all(np.isfinite(each).all() for each in values.arrays.values() if _is_inexact(each))
 
 
-def difference(values: Values, reference: Values) -> str:
+def difference(values: CallResults, reference: CallResults) -> str:
     """Empty where they match. Floats must agree in half the digits of the coarsest type, and all else exactly."""
     if not have_same_shapes(values, reference):
         return "in the number or the shapes of its results"
@@ -42,7 +42,7 @@ def difference(values: Values, reference: Values) -> str:
     return ""
 
 
-def _shapes(values: Values) -> dict[str, tuple[int, ...]]:
+def _shapes(values: CallResults) -> dict[str, tuple[int, ...]]:
     return {name: each.shape for name, each in values.arrays.items()}
 
 

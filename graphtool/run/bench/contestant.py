@@ -9,7 +9,7 @@ from graphtool.errors import GraphtoolError
 from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python.target import call_in, environment_for
 from graphtool.run.bench import requests
-from graphtool.run.bench.engines.records import Batch, Machine, Setup, Values
+from graphtool.run.bench.engines.records import Batch, BenchMachine, CallResults, Setup
 from graphtool.support.isolation import Worker, WorkerDiedError
 from graphtool.usercode import loading
 from graphtool.usercode.failures import places_in_dump, users_line
@@ -19,7 +19,7 @@ ENGINE_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entrant:
     name: str
     reference: str
     options: ExportOptions
@@ -34,7 +34,7 @@ class TooSlowError(GraphtoolError):
 
 
 class Contestant:
-    def __init__(self, entry: Entry, engines: int, is_synchronous: bool) -> None:
+    def __init__(self, entry: Entrant, engines: int, is_synchronous: bool) -> None:
         for each in filter(None, (entry.reference, entry.options.trace.inputs)):
             loading.split_reference(each)
         self.entry, self._is_synchronous = entry, is_synchronous
@@ -49,15 +49,15 @@ class Contestant:
             self._worker.close()
         self._worker = None
 
-    def check(self, all_sizes: list[Mapping[str, int]]) -> Machine:
-        machine: Machine = self._ask(("check", all_sizes, self._copies), self.entry.timeout)
+    def check(self, all_sizes: list[Mapping[str, int]]) -> BenchMachine:
+        machine: BenchMachine = self._ask(("check", all_sizes, self._copies), self.entry.timeout)
         return machine
 
     def load(self, sizes: Mapping[str, int]) -> str:
         self._history = []
         return str(self._remembered(("load", sizes, self._copies), self.entry.timeout))
 
-    def prepare(self, engine: str) -> tuple[Setup, Values]:
+    def prepare(self, engine: str) -> tuple[Setup, CallResults]:
         setup, values = self._remembered(("prepare", engine), self.entry.engine_timeout)
         return setup, values
 

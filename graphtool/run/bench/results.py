@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from graphtool.run.bench.engines.records import Machine, Setup
+from graphtool.run.bench.engines.records import BenchMachine, Setup
 
 # Under this many floors, at least half of a call is dispatch.
 _DISPATCH_FACTOR = 2.0
@@ -16,7 +16,7 @@ _LEAST_DIFFERENCE = 1.05
 
 
 @dataclass
-class Timing:
+class Samples:
     samples: list[float] = field(default_factory=list)
     """One a round: the median of that round's calls."""
     calls: int = 0
@@ -33,7 +33,7 @@ class Timing:
         low, _, high = statistics.quantiles(self.samples, n=4)
         return low, high
 
-    def is_clearly_below(self, other: "Timing") -> bool:
+    def is_clearly_below(self, other: "Samples") -> bool:
         return self.quartiles[1] < other.quartiles[0] and self.median * _LEAST_DIFFERENCE < other.median
 
 
@@ -47,8 +47,8 @@ class Row:
     series: Series
     size: int | None = None
     setup: Setup = field(default_factory=Setup)
-    timing: Timing = field(default_factory=Timing)
-    floor: Timing = field(default_factory=Timing)
+    timing: Samples = field(default_factory=Samples)
+    floor: Samples = field(default_factory=Samples)
     types: tuple[str, ...] = ()
     matches: bool | None = None
     """Whether its values are those of its target's first engine that ran."""
@@ -93,11 +93,11 @@ class Sweep(NamedTuple):
 
 
 @dataclass
-class Report:
-    machine: Machine
+class BenchReport:
+    machine: BenchMachine
     sweep: Sweep | None
     rows: list[Row] = field(default_factory=list)
-    floors: dict[Floor, Timing] = field(default_factory=dict)
+    floors: dict[Floor, Samples] = field(default_factory=dict)
     agreements: list[Agreement] = field(default_factory=list)
 
     @property

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from graphtool.errors import GraphtoolError, require_one_of, shorten
 from graphtool.run.bench import agreement
-from graphtool.run.bench.contestant import Contestant, Entry, TooSlowError
-from graphtool.run.bench.engines.records import ENGINES, Values
-from graphtool.run.bench.results import Agreement, Floor, Report, Row, Series, Sweep, Timing
+from graphtool.run.bench.contestant import Contestant, Entrant, TooSlowError
+from graphtool.run.bench.engines.records import ENGINES, CallResults
+from graphtool.run.bench.results import Agreement, BenchReport, Floor, Row, Samples, Series, Sweep
 from graphtool.support.isolation import in_parallel
 
 DEFAULT_ENGINES = ("jax-jit", "jax-eager")
@@ -37,7 +37,9 @@ def chosen_engines(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names or DEFAULT_ENGINES))
 
 
-def run_bench(entries: Sequence[Entry], engines: Sequence[str], sweep: Sweep | None, is_synchronous: bool) -> Report:
+def run_bench(
+    entries: Sequence[Entrant], engines: Sequence[str], sweep: Sweep | None, is_synchronous: bool
+) -> BenchReport:
     all_sizes: list[Mapping[str, int]] = [{sweep.name: size} for size in sweep.sizes] if sweep else [{}]
     contestants = [Contestant(entry, len(engines), is_synchronous) for entry in entries]
     with contextlib.ExitStack() as stack:
@@ -45,7 +47,7 @@ def run_bench(entries: Sequence[Entry], engines: Sequence[str], sweep: Sweep | N
             stack.callback(each.close)
         # Nothing is timed yet, so the imports may share the machine.
         machines = in_parallel([functools.partial(each.check, all_sizes) for each in contestants])
-        report = Report(machines[0], sweep)
+        report = BenchReport(machines[0], sweep)
         for sizes in all_sizes:
             _Heat(report, sizes).run(contestants, engines)
     return report
@@ -55,7 +57,7 @@ def run_bench(entries: Sequence[Entry], engines: Sequence[str], sweep: Sweep | N
 class _Lane:
     contestant: Contestant
     key: str
-    timing: Timing
+    timing: Samples
     row: Row | None = None
     """None for a floor."""
     rounds_with_compiling: int = 0
@@ -85,12 +87,12 @@ class _Lane:
 class _Heat:
     """All the rows of one size."""
 
-    def __init__(self, report: Report, sizes: Mapping[str, int]) -> None:
+    def __init__(self, report: BenchReport, sizes: Mapping[str, int]) -> None:
         self._report, self._sizes = report, sizes
         self._size = next(iter(sizes.values()), None)
         self._lanes: list[_Lane] = []
-        self._floors: dict[Floor, Timing] = {}
-        self._references: list[tuple[str, str, Values]] = []
+        self._floors: dict[Floor, Samples] = {}
+        self._references: list[tuple[str, str, CallResults]] = []
 
     def run(self, contestants: Sequence[Contestant], engines: Sequence[str]) -> None:
         for contestant in contestants:
@@ -109,12 +111,12 @@ class _Heat:
             if lane.row and lane.rounds_with_compiling == len(lane.timing.samples) > 0:
                 lane.row.notes.append("every call compiles again, and its time includes that")
         for floor, timing in self._floors.items():
-            self._report.floors.setdefault(floor, Timing()).samples += timing.samples
+            self._report.floors.setdefault(floor, Samples()).samples += timing.samples
 
     def _enter(self, contestant: Contestant, engines: Sequence[str]) -> None:
         digest = contestant.load(self._sizes)
         rows = {engine: Row(Series(contestant.entry.name, engine), self._size) for engine in engines}
-        values: dict[str, Values] = {}
+        values: dict[str, CallResults] = {}
         for engine in sorted(engines, key=ENGINES.index):
             row = rows[engine]
             try:
@@ -148,7 +150,7 @@ class _Heat:
                 problem = f"not tried, since a call would take about {expected:,.0f} s and the limit is {limit:g} s"
                 raise TooSlowError(problem, "Raise it with --timeout.")
 
-    def _compare_targets(self, name: str, digest: str, values: Values) -> None:
+    def _compare_targets(self, name: str, digest: str, values: CallResults) -> None:
         for other, its_digest, reference in self._references:
             if values.arrays and digest == its_digest and agreement.have_same_shapes(values, reference):
                 matches = not agreement.difference(values, reference)
@@ -156,12 +158,12 @@ class _Heat:
                 return
         self._references.append((name, digest, values))
 
-    def _floor(self, contestant: Contestant, engine: str, is_async: bool) -> Timing:
+    def _floor(self, contestant: Contestant, engine: str, is_async: bool) -> Samples:
         platform = contestant.entry.options.stage.hardware.platform
         is_async = is_async and bool(self._report.machine.async_dispatch)
         floor = Floor("jax-jit" if engine == "autograph" else engine, is_async, platform)
         if floor not in self._floors:
-            self._floors[floor] = Timing()
+            self._floors[floor] = Samples()
             contestant.prepare_floor(str(floor), floor.engine, floor.is_async)
             self._lanes.append(_Lane(contestant, str(floor), self._floors[floor]))
         return self._floors[floor]

@@ -8,7 +8,7 @@ import os
 import re
 from pathlib import Path
 
-from graphtool.exporters.files.captured import HEADING, INDEX, Entry, entries_in
+from graphtool.exporters.files.captured import HEADING, INDEX, CapturedFile, entries_in
 from graphtool.support import saving
 
 _LONGEST_NAME = 80
@@ -17,7 +17,7 @@ _LONGEST_NAME = 80
 class Folder:
     def __init__(self, path: str) -> None:
         self._path = Path(path)
-        self._saved: dict[str, Entry] = {}
+        self._saved: dict[str, CapturedFile] = {}
         self._is_index_whole = False
 
     def save(self, name: str, content: bytes) -> str:
@@ -38,14 +38,14 @@ class Folder:
         self._list(entry)
         return entry.file
 
-    def _new_entry(self, name: str, digest: str) -> Entry:
+    def _new_entry(self, name: str, digest: str) -> CapturedFile:
         stem = re.sub(r"[^\w-]+", "_", name.strip("<>"))[:_LONGEST_NAME] or "program"
         labels = {entry.label for entry in self._saved.values()}
         label = next(each for each in _numbered(stem, ".") if each not in labels)
         files = (f"{each}.json" for each in _numbered(label, "~"))
-        return Entry(label, next(each for each in files if not os.path.lexists(self._path / each)), digest)
+        return CapturedFile(label, next(each for each in files if not os.path.lexists(self._path / each)), digest)
 
-    def _list(self, entry: Entry) -> None:
+    def _list(self, entry: CapturedFile) -> None:
         """After a write that failed, or once the script has deleted it, the index is written anew."""
         index = self._path / INDEX
         can_append = self._is_index_whole and index.exists() and entry.sha256 not in self._saved

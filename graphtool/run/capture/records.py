@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass
-class Program:
+class CapturedProgram:
     name: str
     signature: str
     called_at: str
@@ -21,8 +21,8 @@ class Program:
 
 
 @dataclass
-class Run:
-    programs: list[Program] = field(default_factory=list)
+class ScriptRun:
+    programs: list[CapturedProgram] = field(default_factory=list)
     eager: list[tuple[str, float]] = field(default_factory=list)
     """Each one-op program's name and compile time."""
     failure: tuple[str, str, str] | None = None
@@ -38,12 +38,12 @@ def event(kind: str, *values: Any) -> str:
     return json.dumps([kind, *values]) + "\n"
 
 
-def replayed(events: Iterable[str]) -> Run:
+def replayed(events: Iterable[str]) -> ScriptRun:
     """A process that was killed may have written half a line."""
-    run = Run()
+    run = ScriptRun()
     for kind, *values in (json.loads(line) for line in events if line.endswith("\n")):
         if kind == "program":
-            run.programs.append(Program(**values[0]))
+            run.programs.append(CapturedProgram(**values[0]))
         elif kind == "compiled":
             run.programs[values[0]].compile_s = values[1]
         elif kind == "eager":

@@ -43,7 +43,7 @@ class Act(NamedTuple):
     """The function that is called or the thing that is changed, as the source spells it."""
 
 
-class Site(NamedTuple):
+class ActingExpression(NamedTuple):
     """An expression that may act."""
 
     node: ast.AST
@@ -52,15 +52,17 @@ class Site(NamedTuple):
     is_in_lambda: bool
 
 
-def sites_of(statement: Statement) -> list[Site]:
-    pending = [Site(part, (), False) for part in statement.parts()]
-    sites = [Site(clause, (), False) for clause in statement.clauses if isinstance(clause, ast.AugAssign)]
+def sites_of(statement: Statement) -> list[ActingExpression]:
+    pending = [ActingExpression(part, (), False) for part in statement.parts()]
+    sites = [ActingExpression(clause, (), False) for clause in statement.clauses if isinstance(clause, ast.AugAssign)]
     while pending:
         node, guards, is_in_lambda = site = pending.pop()
         if isinstance(node, (ast.Call, ast.Subscript)) or isinstance(getattr(node, "ctx", None), (ast.Store, ast.Del)):
             sites.append(site)
         for child in ast.iter_child_nodes(node):
-            pending.append(Site(child, guards + _guards(node, child), is_in_lambda or isinstance(node, ast.Lambda)))
+            pending.append(
+                ActingExpression(child, guards + _guards(node, child), is_in_lambda or isinstance(node, ast.Lambda))
+            )
     return sites
 
 

@@ -11,7 +11,7 @@ from graphtool.program.flow import Op, Region
 from graphtool.run.explain.acts import Deed
 from graphtool.run.explain.advice import Advice
 from graphtool.run.explain.observation import Observation
-from graphtool.run.explain.placing import Placement
+from graphtool.run.explain.placing import OpsByLine
 from graphtool.run.explain.report import Finding
 from graphtool.run.explain.source import Statement
 
@@ -49,7 +49,7 @@ def _deeds(advice: Advice) -> dict[Deed, tuple[str, str, str]]:
     }
 
 
-def find_large_constants(placement: Placement) -> Iterator[Finding]:
+def find_large_constants(placement: OpsByLine) -> Iterator[Finding]:
     first_readers: dict[Literal, Statement] = {}
     for op in placement.flow.ops:
         literals = [use.value for use in op.uses if isinstance(use.value, Literal)]
@@ -65,7 +65,7 @@ def find_large_constants(placement: Placement) -> Iterator[Finding]:
         yield Finding("baked-value", statement.file.name, statement.line, message, "Pass it as an argument.")
 
 
-def find_state(placement: Placement, advice: Advice) -> Iterator[Finding]:
+def find_state(placement: OpsByLine, advice: Advice) -> Iterator[Finding]:
     for statement, made in placement.made.items():
         verbs = {verb for op in made.own if not _is_in_kernel(op.region) for verb in _state_verbs(op)}
         if verbs and not (verbs == {"reads"} and advice.keeps_weights_in_state):

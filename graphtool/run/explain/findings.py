@@ -8,8 +8,8 @@ from graphtool.ir.dialects.facts import Kind
 from graphtool.run.explain import effects, repeats, unused, upcasts
 from graphtool.run.explain.advice import advice_for
 from graphtool.run.explain.observation import Observation
-from graphtool.run.explain.placing import Made, Placement
-from graphtool.run.explain.report import Excerpt, Explanation, Role, Verdict
+from graphtool.run.explain.placing import Made, OpsByLine
+from graphtool.run.explain.report import Excerpt, Explanation, LineRole, Verdict
 from graphtool.run.explain.source import Definition, Statement, first_line
 
 # A long list of ops is cut short, and a matrix product says more than a reshape.
@@ -17,7 +17,7 @@ _PROMINENCE: dict[str, int] = {Kind.CONTROL: 0, Kind.CONTRACTION: 0, Kind.LAYOUT
 
 
 def judge(observation: Observation, module: Module, statics: Collection[str]) -> Explanation:
-    placement = Placement(module, observation.files)
+    placement = OpsByLine(module, observation.files)
     excerpts = tuple(_excerpts(observation, placement))
     advice = advice_for(module)
     findings = [
@@ -34,7 +34,7 @@ def judge(observation: Observation, module: Module, statics: Collection[str]) ->
     return Explanation(excerpts, tuple(sorted(findings, key=lambda each: order.get((each.file, each.line), -1))))
 
 
-def _excerpts(observation: Observation, placement: Placement) -> Iterator[Excerpt]:
+def _excerpts(observation: Observation, placement: OpsByLine) -> Iterator[Excerpt]:
     """In the order in which they were first entered."""
     shown: set[Statement] = set()
     for statement in (*observation.runs, *placement.made):
@@ -52,13 +52,13 @@ def _excerpts(observation: Observation, placement: Placement) -> Iterator[Excerp
         yield Excerpt(file.name, name, line, tuple(file.lines[line - 1 : end_line]), verdicts)
 
 
-def _verdict(statement: Statement, observation: Observation, placement: Placement) -> Verdict:
+def _verdict(statement: Statement, observation: Observation, placement: OpsByLine) -> Verdict:
     made = placement.made.get(statement)
     if made is None:
-        role, made = Role.TRACE_TIME if statement in observation.runs else Role.NOT_RUN, Made()
+        role, made = LineRole.TRACE_TIME if statement in observation.runs else LineRole.NOT_RUN, Made()
     else:
-        role = Role.DEAD if made.is_dead else Role.GRAPH
-    is_dead = role is Role.DEAD
+        role = LineRole.DEAD if made.is_dead else LineRole.GRAPH
+    is_dead = role is LineRole.DEAD
     own = sorted(made.own, key=lambda op: _PROMINENCE.get(op.kind, 1))
     ops = Counter(op.label for op in own if placement.is_dead(op) == is_dead)
     helper_ops = sum(placement.is_dead(op) == is_dead for op in made.through_helpers)

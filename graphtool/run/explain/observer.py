@@ -79,7 +79,7 @@ def _as_a_rule(tracer: _Tracer) -> _Tracer:
     return on_event
 
 
-class _Code:
+class _CodeCounts:
     """The counts for one code object."""
 
     def __init__(self, code: CodeType, file: SourceFile, frames: FrameMaker) -> None:
@@ -103,8 +103,8 @@ class _Watch:
         self._acts = ActFinder(outside, observation.calls.__contains__)
         self._libraries: set[str] = set()
         self._files: dict[str, SourceFile] = {}
-        self._codes: dict[int, tuple[_Code, _Tracer]] = {}
-        self._places: dict[Statement, list[tuple[_Code, int]]] = {}
+        self._codes: dict[int, tuple[_CodeCounts, _Tracer]] = {}
+        self._places: dict[Statement, list[tuple[_CodeCounts, int]]] = {}
         self._imports = 0
 
     def tracer(self) -> _Tracer:
@@ -147,7 +147,7 @@ class _Watch:
             self._imports += 1
             return self._await_import
         if id(code) not in self._codes:
-            counts = _Code(code, file, self._frames)
+            counts = _CodeCounts(code, file, self._frames)
             self._codes[id(code)] = counts, self._line_tracer(counts)
         counts, tracer = self._codes[id(code)]
         counts.calls += 1
@@ -171,7 +171,7 @@ class _Watch:
             self._files[path] = self._observation.files.setdefault(frame.file, SourceFile(path, frame.file))
         return self._files[path]
 
-    def _line_tracer(self, counts: _Code) -> _Tracer:
+    def _line_tracer(self, counts: _CodeCounts) -> _Tracer:
         arrivals = counts.arrivals
 
         def on_line(frame: FrameType, event: str, argument: Any) -> _Tracer:
@@ -184,7 +184,7 @@ class _Watch:
 
         return on_line
 
-    def _look(self, frame: FrameType, counts: _Code, is_first: bool) -> None:
+    def _look(self, frame: FrameType, counts: _CodeCounts, is_first: bool) -> None:
         statement = counts.file.at(self._place(frame)[1])
         if statement is None:
             return

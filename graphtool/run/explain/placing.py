@@ -36,7 +36,7 @@ def _unused_reads(flow: Flow) -> set[Op]:
     return {op for op in flow.ops if op.node and op.node.effects == ("Read",) and op not in used}
 
 
-class Placement:
+class OpsByLine:
     """A body that several calls share counts for each of them, with the lines of that call."""
 
     def __init__(self, module: Module, files: Mapping[str, SourceFile]) -> None:

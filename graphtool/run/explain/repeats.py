@@ -12,7 +12,7 @@ from graphtool.ir.types import size_of
 from graphtool.program.flow import OUTPUT, Op, Wire
 from graphtool.run.explain.advice import Advice
 from graphtool.run.explain.observation import Observation
-from graphtool.run.explain.placing import Placement
+from graphtool.run.explain.placing import OpsByLine
 from graphtool.run.explain.report import Finding
 from graphtool.run.explain.source import Definition, Statement, first_line
 from graphtool.run.explain.unused import parameter_place
@@ -22,7 +22,7 @@ _TRACED_ONCE = ("jit", "PartitionedCall", "StatefulPartitionedCall")
 """The ops for a function that is traced once for each signature."""
 
 
-def find_unrolled_loops(observation: Observation, placement: Placement, advice: Advice) -> Iterator[Finding]:
+def find_unrolled_loops(observation: Observation, placement: OpsByLine, advice: Advice) -> Iterator[Finding]:
     for statement in observation.runs:
         trips, statements = _loop_at(statement, observation, placement)
         if trips < MIN_TRIPS:
@@ -47,7 +47,7 @@ def find_unrolled_loops(observation: Observation, placement: Placement, advice: 
             )
 
 
-def _loop_at(statement: Statement, observation: Observation, placement: Placement) -> tuple[int, list[Statement]]:
+def _loop_at(statement: Statement, observation: Observation, placement: OpsByLine) -> tuple[int, list[Statement]]:
     """The trips of an average run, and the statements that take part. Other statements make no trips."""
     runs, clause = observation.runs[statement], statement.clauses[0]
     nodes = [node for part in statement.parts() for node in ast.walk(part)]
@@ -68,7 +68,7 @@ def _loop_at(statement: Statement, observation: Observation, placement: Placemen
     return trips // runs.starts, statements
 
 
-def _has_arrays_for_each_trip(ops: set[Op], trips: int, placement: Placement) -> bool:
+def _has_arrays_for_each_trip(ops: set[Op], trips: int, placement: OpsByLine) -> bool:
     """As a loop over layers has, which reads or makes each one's own weights. There is no one array to scan over."""
     readers: Counter[Hashable] = Counter()
     for op in ops:
@@ -81,7 +81,7 @@ def _has_arrays_for_each_trip(ops: set[Op], trips: int, placement: Placement) ->
     return returned + sum(number < trips / 2 for number in readers.values()) >= trips / 2
 
 
-def _jitted_functions(placement: Placement) -> set[Definition]:
+def _jitted_functions(placement: OpsByLine) -> set[Definition]:
     """The name alone would take a helper called `clip` for the jitted `jnp.clip` that it calls."""
     jitted = set()
     computations = placement.module.computations
@@ -94,7 +94,7 @@ def _jitted_functions(placement: Placement) -> set[Definition]:
     return jitted
 
 
-def find_retraces(observation: Observation, placement: Placement, statics: Collection[str]) -> Iterator[Finding]:
+def find_retraces(observation: Observation, placement: OpsByLine, statics: Collection[str]) -> Iterator[Finding]:
     jitted = _jitted_functions(placement)
     remedy = "If it only feeds arithmetic, pass it as an array. If it sets a shape or a branch, keep to a few values."
     static = set(statics)

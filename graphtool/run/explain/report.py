@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Role(StrEnum):
+class LineRole(StrEnum):
     GRAPH = "graph"
     DEAD = "dead"
     TRACE_TIME = "trace-time"
@@ -16,7 +16,7 @@ class Verdict(NamedTuple):
 
     line: int
     end_line: int
-    role: Role
+    role: LineRole
     ops: dict[str, int]
     """Those that it made itself or through a library: the live ones, unless all are dead."""
     helper_ops: int

@@ -13,20 +13,20 @@ from graphtool.errors import count
 from graphtool.program.flow import INPUT, Op
 from graphtool.run.explain.advice import Advice
 from graphtool.run.explain.observation import Observation
-from graphtool.run.explain.placing import Placement
+from graphtool.run.explain.placing import OpsByLine
 from graphtool.run.explain.report import Finding
 from graphtool.support.reachability import reachable
 
 _MAX_NAMED = 3
 
 
-def find_unused(observation: Observation, placement: Placement, advice: Advice) -> Iterator[Finding]:
+def find_unused(observation: Observation, placement: OpsByLine, advice: Advice) -> Iterator[Finding]:
     excused = _left_by_derivatives(placement)
     yield from _dead_code(placement, excused, advice)
     yield from _unused_inputs(observation, placement, excused | _left_by_libraries(placement))
 
 
-def _left_by_derivatives(placement: Placement) -> set[Op]:
+def _left_by_derivatives(placement: OpsByLine) -> set[Op]:
     """The dead ops that lead to a value which a derivative dropped, and not the user."""
     dead = [op for op in placement.flow.ops if placement.is_dead(op)]
     read = {source for op in dead for source in _needs(op)}
@@ -36,7 +36,7 @@ def _left_by_derivatives(placement: Placement) -> set[Op]:
     return _with_what_they_need(ends, placement)
 
 
-def _left_by_libraries(placement: Placement) -> set[Op]:
+def _left_by_libraries(placement: OpsByLine) -> set[Op]:
     """The dead ops behind a side result of a useful library call, such as a batch norm's new averages."""
     useful = {statement for statement, made in placement.made.items() if not made.is_dead}
     inside = (
@@ -45,7 +45,7 @@ def _left_by_libraries(placement: Placement) -> set[Op]:
     return _with_what_they_need([op for op in inside if useful.issuperset(placement.chains[op])], placement)
 
 
-def _with_what_they_need(dead: list[Op], placement: Placement) -> set[Op]:
+def _with_what_they_need(dead: list[Op], placement: OpsByLine) -> set[Op]:
     return reachable(dead, lambda op: [source for source in _needs(op) if placement.is_dead(source)])
 
 
@@ -54,7 +54,7 @@ def _needs(op: Op) -> list[Op]:
     return [each for each in (*op.sources, op.next, *guards) if each and each is not op]
 
 
-def _dead_code(placement: Placement, excused: set[Op], advice: Advice) -> Iterator[Finding]:
+def _dead_code(placement: OpsByLine, excused: set[Op], advice: Advice) -> Iterator[Finding]:
     in_flow = set(placement.flow.ops)
     blamed = {
         statement: ops
@@ -73,7 +73,7 @@ def _dead_code(placement: Placement, excused: set[Op], advice: Advice) -> Iterat
             )
 
 
-def _unused_inputs(observation: Observation, placement: Placement, excused: set[Op]) -> Iterator[Finding]:
+def _unused_inputs(observation: Observation, placement: OpsByLine, excused: set[Op]) -> Iterator[Finding]:
     leaves: dict[str, list[Op]] = defaultdict(list)
     for op in placement.flow.ops:
         if op.kind == INPUT:

@@ -15,7 +15,7 @@ from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.types import element_of
 from graphtool.program.flow import INPUT, Op, Use, Wire
 from graphtool.program.phases import BACKWARD
-from graphtool.run.explain.placing import Placement
+from graphtool.run.explain.placing import OpsByLine
 from graphtool.run.explain.report import Finding
 from graphtool.support.reachability import reachable
 
@@ -40,7 +40,7 @@ class _Promotion(NamedTuple):
     """The wide operands that the narrow value met."""
 
 
-def find_upcasts(placement: Placement) -> Iterator[Finding]:
+def find_upcasts(placement: OpsByLine) -> Iterator[Finding]:
     if placement.module.dialect != "jaxpr":
         return
     users = placement.flow.users
@@ -67,7 +67,7 @@ def find_upcasts(placement: Placement) -> Iterator[Finding]:
             yield Finding("upcast", *place, _message(promotion, products), _remedy(promotion))
 
 
-def _counted_products(placement: Placement) -> set[Op]:
+def _counted_products(placement: OpsByLine) -> set[Op]:
     """A backward product is wide because its forward one is, which counts for it even where `grad` drops its value."""
     products = [op for op in placement.flow.ops if op.node and op.node.op in _PRODUCTS]
     backward = {op for op in products if placement.phases[op] == BACKWARD}

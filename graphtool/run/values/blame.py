@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jax.extend.core import Literal
 
-from graphtool.run.values.held import Array, Held, Taint, are_equal, is_float, numbers, range_of, tidied, united
+from graphtool.run.values.held import Array, RunValue, Taint, are_equal, is_float, numbers, range_of, tidied, united
 from graphtool.run.values.origins import Birth, Births, is_of_nans
 from graphtool.run.values.reach import CHOOSING, ELEMENTWISE, MOVING, Case, is_elementwise, reach
 from graphtool.run.values.report import CONSTANT, INF, NAN
@@ -20,7 +20,9 @@ _NEUTRAL = {"max": -np.inf, "min": np.inf}
 _MAX_OPERANDS = 4
 
 
-def taint_of(case: Case, operands: Sequence[Held], result: Held, births: Births, new: Callable[[str], Birth]) -> Taint:
+def taint_of(
+    case: Case, operands: Sequence[RunValue], result: RunValue, births: Births, new: Callable[[str], Birth]
+) -> Taint:
     """`new` starts the record of a birth of some kind, here and now."""
     taint = _evident(case, operands, result) or _by_element(case, operands, result, births, new)
     if case.step.op == "select_n" and operands[0].taint:
@@ -28,7 +30,7 @@ def taint_of(case: Case, operands: Sequence[Held], result: Held, births: Births,
     return taint
 
 
-def told_by(case: Case, operands: Sequence[Held]) -> Taint:
+def told_by(case: Case, operands: Sequence[RunValue]) -> Taint:
     """The NaNs that a boolean tells of: `isnan(x)` is `x != x`."""
     atoms = case.step.equation.invars
     if case.step.op in ("ne", "eq") and atoms[0] is atoms[1] and operands[0].range.nan:
@@ -37,7 +39,7 @@ def told_by(case: Case, operands: Sequence[Held]) -> Taint:
     return united(each.taint for each in operands if each.taint and each.array.dtype == bool)
 
 
-def _as_tested(taint: Taint, tested: Taint, result: Held, births: Births) -> Taint:
+def _as_tested(taint: Taint, tested: Taint, result: RunValue, births: Births) -> Taint:
     """`where(isnan(x).any(), nan, y)`, as in a median, passes x's NaN on."""
     layers: Taint = {}
     result.taint = taint
@@ -52,7 +54,7 @@ def _as_tested(taint: Taint, tested: Taint, result: Held, births: Births) -> Tai
     return tidied(layers, result.range)
 
 
-def _evident(case: Case, operands: Sequence[Held], result: Held) -> Taint:
+def _evident(case: Case, operands: Sequence[RunValue], result: RunValue) -> Taint:
     """Once a NaN has spread, nearly every op is one of these two cases, which need no look at the elements."""
     op, tainted = case.step.op, [each for each in operands if each.is_tainted]
     if not tainted or not all(each.is_uniform for each in tainted):
@@ -66,7 +68,7 @@ def _evident(case: Case, operands: Sequence[Held], result: Held) -> Taint:
 
 
 def _by_element(
-    case: Case, operands: Sequence[Held], result: Held, births: Births, new: Callable[[str], Birth]
+    case: Case, operands: Sequence[RunValue], result: RunValue, births: Births, new: Callable[[str], Birth]
 ) -> Taint:
     values = numbers(result.array)
     layers: Taint = {}
@@ -92,7 +94,7 @@ def _by_element(
     return tidied({culprit: np.asarray(layer) for culprit, layer in layers.items()}, result.range)
 
 
-def _reaching(case: Case, operands: Sequence[Held], test: _Test) -> Taint:
+def _reaching(case: Case, operands: Sequence[RunValue], test: _Test) -> Taint:
     """Of the operands' elements that pass the test. An infinity that stands for a NaN passes for one."""
     tainted = {i: each for i, each in enumerate(operands) if each.is_tainted and not _is_neutral(case, i)}
     passing = {i: test(numbers(each.array)) for i, each in tainted.items()}
@@ -117,7 +119,7 @@ def _is_neutral(case: Case, position: int) -> bool:
     return is_alone and bool(np.all(case.operands[position] == _NEUTRAL[case.step.op])) and not np.ndim(atom.val)
 
 
-def _describe(birth: Birth, case: Case, operands: Sequence[Held]) -> None:
+def _describe(birth: Birth, case: Case, operands: Sequence[RunValue]) -> None:
     def there(array: Array) -> Array:
         return np.asarray(np.broadcast_to(array, birth.shape).flat[birth.positions])
 
@@ -134,5 +136,5 @@ def _describe(birth: Birth, case: Case, operands: Sequence[Held]) -> None:
         birth.infinities = [there(tags) for tags in _reaching(case, operands, np.isinf).values()]
 
 
-def _is_integer(value: Held) -> bool:
+def _is_integer(value: RunValue) -> bool:
     return isinstance(getattr(value.array, "dtype", None), np.dtype) and value.array.dtype.kind in "iu"

@@ -9,24 +9,24 @@ import numpy as np
 
 from graphtool.errors import GraphtoolError
 from graphtool.run.values.devices import Seat, piece
-from graphtool.run.values.held import Held, joined, part
+from graphtool.run.values.held import RunValue, joined, part
 from graphtool.run.values.ledger import Ledger, Moment
-from graphtool.run.values.plan import PLACING, Step
+from graphtool.run.values.plan import PLACING, PlannedOp
 
 _REDUCTIONS: dict[str, Any] = {"psum": np.add, "psum_invariant": np.add, "pmax": np.maximum, "pmin": np.minimum}
 
 
-def _axes(step: Step) -> tuple[Any, ...]:
+def _axes(step: PlannedOp) -> tuple[Any, ...]:
     axes = step.params.get("axis_name", step.params.get("axes", ()))
     return tuple(axes) if isinstance(axes, (tuple, list)) else (axes,)
 
 
-def is_collective(step: Step) -> bool:
+def is_collective(step: PlannedOp) -> bool:
     """Under `vmap` a `psum` has only numbered axes, and is a plain sum."""
     return step.op not in PLACING and not all(isinstance(axis, int) for axis in _axes(step))
 
 
-def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) -> list[Held]:
+def run(step: PlannedOp, operands: Sequence[RunValue], moment: Moment, ledger: Ledger) -> list[RunValue]:
     axes = [axis for axis in _axes(step) if not isinstance(axis, int)]
     seats: list[Seat] = [seat for seat in moment.seats if seat.team.sizes.keys() >= set(axes)]
     if not seats:
@@ -34,7 +34,7 @@ def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) ->
     team, device = seats[0]
     group = team.group(device, axes)
     if step.op == "axis_index":
-        return [Held(np.asarray(group.index(device), np.int32))]
+        return [RunValue(np.asarray(group.index(device), np.int32))]
     for indices in step.params.get("axis_index_groups") or ():
         if device in (members := [group[index] for index in indices]):
             group = members
@@ -46,7 +46,7 @@ def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) ->
     return [_result(step, each, group.index(device), moment, ledger) for each in zip(*given, strict=True)]
 
 
-def _result(step: Step, values: Sequence[Held], own: int, moment: Moment, ledger: Ledger) -> Held:
+def _result(step: PlannedOp, values: Sequence[RunValue], own: int, moment: Moment, ledger: Ledger) -> RunValue:
     params = step.params
     if step.op == "reduce_scatter":
         dimension = params["scatter_dimension"]
@@ -63,7 +63,7 @@ def _result(step: Step, values: Sequence[Held], own: int, moment: Moment, ledger
     return result
 
 
-def _moved(step: Step, values: Sequence[Held], own: int) -> Held:
+def _moved(step: PlannedOp, values: Sequence[RunValue], own: int) -> RunValue:
     params = step.params
     if step.op in ("all_gather", "all_gather_invariant", "all_gather_reduced"):
         return joined(
@@ -76,9 +76,9 @@ def _moved(step: Step, values: Sequence[Held], own: int) -> Held:
         return values[int(params["source"])]
     if step.op == "ppermute":
         sources = [source for source, target in params["perm"] if target == own]
-        return values[sources[0]] if sources else Held(np.zeros(values[own].array.shape, values[own].array.dtype))
+        return values[sources[0]] if sources else RunValue(np.zeros(values[own].array.shape, values[own].array.dtype))
     raise _unknown(step, "across devices")
 
 
-def _unknown(step: Step, how: str) -> GraphtoolError:
+def _unknown(step: PlannedOp, how: str) -> GraphtoolError:
     return GraphtoolError(f"values cannot run the {step.title} {how}")

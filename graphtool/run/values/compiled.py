@@ -18,7 +18,7 @@ from graphtool.ir.report import Range
 from graphtool.run.values.collectives import is_collective
 from graphtool.run.values.decisions import always_decides, may_decide
 from graphtool.run.values.held import is_float, is_key
-from graphtool.run.values.plan import Body, Step, placeholder
+from graphtool.run.values.plan import Body, PlannedOp, placeholder
 from graphtool.run.values.trips import Loop
 
 STRETCH = 1024
@@ -29,7 +29,7 @@ _Measured = tuple[list[Any], Any]
 """Some results, and the table of the ops that made them."""
 
 
-def can_compile(loop: Step) -> bool:
+def can_compile(loop: PlannedOp) -> bool:
     """A trip that brings something new is run again op by op, so it must have no effect."""
     return not any(
         step.instance.node.effects
@@ -41,7 +41,7 @@ def can_compile(loop: Step) -> bool:
     )
 
 
-def _watched(bodies: Sequence[Body]) -> list[tuple[Step, bool]]:
+def _watched(bodies: Sequence[Body]) -> list[tuple[PlannedOp, bool]]:
     """The rows of a table: each a step, and whether the row is that of what it decides."""
     rows = []
     for body in bodies:
@@ -54,7 +54,7 @@ def _watched(bodies: Sequence[Body]) -> list[tuple[Step, bool]]:
 
 
 class CompiledLoop:
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: PlannedOp) -> None:
         self.loop = Loop.of(step)
         self._rows = _watched(step.bodies)
         self._is_decision = np.array([is_decision for _, is_decision in self._rows], bool)
@@ -64,7 +64,7 @@ class CompiledLoop:
 
     def run(
         self, fixed: Sequence[Any], carry: Sequence[Any], start: int, stop: int, pattern: Any
-    ) -> tuple[int, list[Any], list[Any], dict[Step, Range]]:
+    ) -> tuple[int, list[Any], list[Any], dict[PlannedOp, Range]]:
         """Stops before the first trip whose results are not finite, or in which a NaN decides something.
 
         Given a pattern, it stops instead before the first trip that does not repeat it.
@@ -140,7 +140,7 @@ def _row_for(array: Any) -> Any:
     return jnp.stack(columns)[None]
 
 
-def _row_of_decisions(step: Step, operands: Sequence[Any], results: Sequence[Any]) -> Any:
+def _row_of_decisions(step: PlannedOp, operands: Sequence[Any], results: Sequence[Any]) -> Any:
     is_cast = step.op == "convert_element_type" and results[0].dtype != bool
     is_hidden = jnp.bool(False)
     for operand in filter(is_float, operands):
@@ -192,7 +192,7 @@ def _measured(body: Body, arguments: Sequence[Any]) -> _Measured:
     return list(map(read, body.jaxpr.outvars)), jnp.concatenate(tables)
 
 
-def _called(step: Step, operands: list[Any]) -> _Measured:
+def _called(step: PlannedOp, operands: list[Any]) -> _Measured:
     if step.op == "cond":
 
         def branch(taken: Body) -> _Measured:

@@ -13,9 +13,9 @@ import numpy as np
 from jax.extend.core import Literal
 
 from graphtool.run.values.expressions import library_call
-from graphtool.run.values.held import Array, Bundle, Decided, Held, are_equal, compact, is_float, is_key, numbers
+from graphtool.run.values.held import Array, Bundle, Decided, RunValue, are_equal, compact, is_float, is_key, numbers
 from graphtool.run.values.origins import is_of_nans
-from graphtool.run.values.plan import Step, is_inexact
+from graphtool.run.values.plan import PlannedOp, is_inexact
 from graphtool.run.values.reach import CHOOSING, COMPARING, SCATTERING, Case, Tags, in_windows, largest, reach
 
 _CAST = "convert_element_type"
@@ -28,10 +28,10 @@ _POOLING = frozenset({"select_and_scatter_add", "select_and_gather_add"})
 _DECIDING = COMPARING | _ORDERING | _POOLING | {"argmax", "argmin", "bitcast_convert_type"}
 # JAX documents that these ignore NaNs, and they do so with a comparison or a sort. The other `nan…` use `isnan`.
 _IGNORING = frozenset({"fmax", "fmin", "nanquantile"})
-_Rule = Callable[[Case, Tags, Sequence[Held]], Array]
+_Rule = Callable[[Case, Tags, Sequence[RunValue]], Array]
 
 
-def always_decides(step: Step) -> bool:
+def always_decides(step: PlannedOp) -> bool:
     """Whether the op would hide any NaN that it was given, and not on purpose."""
     atoms = step.equation.invars
     if step.op not in _DECIDING and step.op not in (_CAST, _HIGH_LEVEL):
@@ -47,7 +47,7 @@ def always_decides(step: Step) -> bool:
     )
 
 
-def may_decide(step: Step) -> bool:
+def may_decide(step: PlannedOp) -> bool:
     return always_decides(step) or (step.op in _SKIPPING and is_inexact(step.equation.outvars[0].aval))
 
 
@@ -55,7 +55,7 @@ def _is_infinity(atom: Any) -> bool:
     return isinstance(atom, Literal) and bool(np.all(np.isinf(numbers(atom.val))))
 
 
-def decided_in(case: Case, operands: Sequence[Held], result: Held) -> Decided:
+def decided_in(case: Case, operands: Sequence[RunValue], result: RunValue) -> Decided:
     if is_float(result.array) and result.range.nan == result.array.size:
         return {}
     layers = []
@@ -72,7 +72,7 @@ def decided_in(case: Case, operands: Sequence[Held], result: Held) -> Decided:
     return compact((key, np.broadcast_to(layer * is_number, result.array.shape)) for key, layer in layers)
 
 
-def _deciding(case: Case, operands: Sequence[Held]) -> Iterator[tuple[Hashable, Tags]]:
+def _deciding(case: Case, operands: Sequence[RunValue]) -> Iterator[tuple[Hashable, Tags]]:
     """Each culprit that decides something here, with its tags in the operands."""
     step = case.step
     if not any(each.is_tainted for each in operands) or not may_decide(step):
@@ -92,14 +92,14 @@ def _deciding(case: Case, operands: Sequence[Held]) -> Iterator[tuple[Hashable, 
             yield culprit, [tainted[i].tags(culprit) if i in tainted else None for i in range(len(operands))]
 
 
-def _is_a_test(value: Held, other: Held) -> bool:
+def _is_a_test(value: RunValue, other: RunValue) -> bool:
     """`x == inf`, or `x != x`, whose sides may have been computed twice, as in `x[0] != x[0]`."""
     if other.range.inf == other.array.size:
         return True
     return are_equal(value.taint, other.taint) and np.array_equal(numbers(value.array), numbers(other.array), True)
 
 
-def _is_a_librarys_own(culprit: Any, step: Step) -> bool:
+def _is_a_librarys_own(culprit: Any, step: PlannedOp) -> bool:
     """One call both made the NaN and compared it, as a line search does to reject a candidate."""
     if isinstance(culprit, Bundle):
         return all(_is_a_librarys_own(each, step) for each, _ in culprit.tags)
@@ -107,12 +107,12 @@ def _is_a_librarys_own(culprit: Any, step: Step) -> bool:
     return step.op in COMPARING and maker is not None and call is not None and library_call(maker) == call
 
 
-def _carried(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _carried(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     rule = _RULES.get(case.step.op)
     return np.asarray(rule(case, tags, operands)) if rule else reach(case, tags)
 
 
-def _is_firmly(value: Held, number: int) -> Array:
+def _is_firmly(value: RunValue, number: int) -> Array:
     """Where the value is that number, and no NaN had a say in it."""
     return np.asarray((np.asarray(value.array) == number) & (largest(list(value.decided.values())) == 0))
 
@@ -121,7 +121,7 @@ def _unless(tags: Array | None, is_dropped: Any) -> Array | None:
     return None if tags is None else np.asarray(tags * ~is_dropped)
 
 
-def _absorbed(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _absorbed(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """Nothing changes `False & x`, `True | x`, `0 * x` or `0 / x`."""
     op = case.step.op
     if op == "or" and case.results[0].dtype != bool:
@@ -131,14 +131,14 @@ def _absorbed(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     return largest([left, _unless(tags[1], _is_firmly(operands[0], number))])
 
 
-def _all_or_any(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _all_or_any(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     if case.results[0].dtype != bool:
         return reach(case, tags)
     is_settled = _is_firmly(operands[0], int(case.step.op == "reduce_or")).any(tuple(case.step.params["axes"]))
     return np.asarray(reach(case, tags) * ~is_settled)
 
 
-def _weighted(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _weighted(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """A term of a product is dropped where all the factors that it meets are 0."""
     summed, batches = case.step.params["dimension_numbers"]
     kept = []
@@ -151,7 +151,7 @@ def _weighted(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     return reach(case, kept)
 
 
-def _selected(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _selected(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """A choice between equal values decides nothing."""
     _, first, *others = operands
     is_same: Any = np.False_
@@ -160,19 +160,19 @@ def _selected(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     return largest([_unless(tags[0], is_same), reach(case, tags)])
 
 
-def _indexed(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _indexed(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """A slice, or an update of one, may lie anywhere if its start was decided."""
     starts = tags[1:] if case.step.op == "dynamic_slice" else tags[2:]
     return largest([reach(case, tags), *starts])
 
 
-def _gathered(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _gathered(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     offsets = case.step.params["dimension_numbers"].offset_dims
     by_index = None if tags[1] is None else np.expand_dims(tags[1].max(-1, initial=0), offsets)
     return largest([reach(case, tags), by_index])
 
 
-def _scattered(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _scattered(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """It does not matter where a 0 is added."""
     if tags[1] is None:
         return reach(case, tags)
@@ -183,7 +183,7 @@ def _scattered(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     return largest([reach(case, tags), by_index.max(initial=0)])
 
 
-def _ordered(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _ordered(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """One key has a say in every position of its row."""
     params = case.step.params
     axis = params.get("dimension", params.get("reduction_dimension", params.get("axis", -1)))
@@ -191,7 +191,7 @@ def _ordered(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     return largest([*keys, reach(case, tags) if case.step.op == "sort" else None])
 
 
-def _searched(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _searched(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """Each query of a `searchsorted` decides only its own position. Of another high-level op nothing is known."""
     caller = case.step.caller
     if caller and caller.params.get("name") == "searchsorted" and case.operands[-1].shape == case.results[0].shape:
@@ -199,7 +199,7 @@ def _searched(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
     return reach(case, tags)
 
 
-def _unpooled(case: Case, tags: Tags, operands: Sequence[Held]) -> Array:
+def _unpooled(case: Case, tags: Tags, operands: Sequence[RunValue]) -> Array:
     """The second operand chooses, in each window, the element that gets the cotangent."""
     by_choice = None if tags[1] is None else in_windows(case, tags[1]) * ~_is_firmly(operands[0], 0)
     return reach(case, [largest([tags[0], by_choice]), None])

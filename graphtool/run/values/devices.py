@@ -14,9 +14,9 @@ import jax
 import numpy as np
 
 from graphtool.errors import GraphtoolError
-from graphtool.run.values.held import Array, Held, joined, part
+from graphtool.run.values.held import Array, RunValue, joined, part
 from graphtool.run.values.ledger import Moment, Runner
-from graphtool.run.values.plan import Step
+from graphtool.run.values.plan import PlannedOp
 
 
 class Team:
@@ -84,7 +84,7 @@ class Seat(NamedTuple):
     device: int
 
 
-def run(step: Step, operands: Sequence[Held], moment: Moment, run_body: Runner) -> list[Held]:
+def run(step: PlannedOp, operands: Sequence[RunValue], moment: Moment, run_body: Runner) -> list[RunValue]:
     params = step.equation.params
     if any(spec.unreduced for spec in (*params["in_specs"], *params["out_specs"])):
         raise GraphtoolError("values cannot run a shard_map whose operands or results are unreduced")
@@ -112,7 +112,7 @@ def piece(array: Array, index: int, count: int, dimension: int) -> Array:
     return np.split(array, count, dimension)[index]
 
 
-def _shard(value: Held, spec: Any, team: Team, device: int) -> Held:
+def _shard(value: RunValue, spec: Any, team: Team, device: int) -> RunValue:
     for dimension, axes in _axes(spec, team):
         if isinstance(value.array, jax.Ref):
             raise GraphtoolError("values cannot run a shard_map that splits a ref")
@@ -121,7 +121,7 @@ def _shard(value: Held, spec: Any, team: Team, device: int) -> Held:
     return value
 
 
-def _whole(shards: Sequence[Held], splits: Sequence[tuple[int, list[str]]], team: Team, device: int) -> Held:
+def _whole(shards: Sequence[RunValue], splits: Sequence[tuple[int, list[str]]], team: Team, device: int) -> RunValue:
     """Along an axis that the spec does not name, the first device's value stands for all."""
     if not splits:
         return shards[device]

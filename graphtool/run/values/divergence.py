@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import jax
 
 from graphtool.errors import GraphtoolError
-from graphtool.run.values.held import Held, first_parting, is_float
+from graphtool.run.values.held import RunValue, first_parting, is_float
 from graphtool.run.values.ledger import Moment
-from graphtool.run.values.plan import Body, Step
+from graphtool.run.values.plan import Body, PlannedOp
 from graphtool.run.values.reach import MOVING
-from graphtool.run.values.report import INPUT, OP_BY_OP, Comparison, Difference, Parting, Spot
+from graphtool.run.values.report import INPUT, OP_BY_OP, Comparison, Difference, Occurrence, Parting
 from graphtool.run.values.samples import Sample, difference, sample_of, tolerance_of, whole_of
 
 _CAST = "convert_element_type"
@@ -27,7 +27,7 @@ _EARLY_TRIPS = 16
 _LOST = 0.5
 
 
-class _Mark(NamedTuple):
+class _PartingMark(NamedTuple):
     """The least of several is the one to hand on."""
 
     is_guess: bool
@@ -38,18 +38,18 @@ class _Mark(NamedTuple):
 
 @dataclass
 class Recording:
-    ops: list[Spot]
+    ops: list[Occurrence]
     keys: list[Hashable]
     tolerance: float
     inputs: list[Any] = field(default_factory=list)
-    values: dict[Hashable, tuple[Sample, _Mark | None]] = field(default_factory=dict)
+    values: dict[Hashable, tuple[Sample, _PartingMark | None]] = field(default_factory=dict)
     """Each with the cast just before it, if that lost its operand."""
     results: dict[str, list[Sample]] = field(default_factory=dict)
     """Whole, for each way of running."""
 
 
-class _Watcher:
-    def __init__(self, plan: Body, spot_of: Callable[[Step], Spot]) -> None:
+class _DivergenceWatcher:
+    def __init__(self, plan: Body, spot_of: Callable[[PlannedOp], Occurrence]) -> None:
         self._spot_of = spot_of
         steps = [step for step in plan.walk() if not step.bodies and step.op != _CAST and _makes_arrays(step)]
         self._numbers = {step: number for number, step in enumerate(steps)}
@@ -57,10 +57,10 @@ class _Watcher:
         keys: list[Hashable] = [(step.op, tuple(each.aval.shape for each in step.equation.outvars)) for step in steps]
         self.recording = Recording(list(map(spot_of, steps)), keys, tolerance_of(plan))
 
-    def _spot(self, step: Step, moment: Moment) -> Spot:
+    def _spot(self, step: PlannedOp, moment: Moment) -> Occurrence:
         return self._spot_of(step)._replace(trips=moment.trips, device=moment.device)
 
-    def _loss(self, operand: Held, result: Held, moment: Moment) -> Difference | None:
+    def _loss(self, operand: RunValue, result: RunValue, moment: Moment) -> Difference | None:
         if not (is_float(operand.array) and is_float(result.array)):
             return None
         if result.array.dtype.itemsize > operand.array.dtype.itemsize:
@@ -69,47 +69,55 @@ class _Watcher:
         return found if found.is_apart else None
 
 
-def _makes_arrays(step: Step) -> bool:
+def _makes_arrays(step: PlannedOp) -> bool:
     return all(isinstance(each.aval, jax.core.ShapedArray) for each in step.equation.outvars)
 
 
-def _sample(value: Held, moment: Moment) -> Sample:
+def _sample(value: RunValue, moment: Moment) -> Sample:
     return sample_of(value, _OF_A_VALUE if sum(moment.trips) < _EARLY_TRIPS else _OF_A_LATE_TRIP)
 
 
-class Recorder(_Watcher):
-    def see(self, step: Step, moment: Moment, operands: Sequence[Held], results: Sequence[Held], is_late: bool) -> None:
+class ValueRecorder(_DivergenceWatcher):
+    def see(
+        self, step: PlannedOp, moment: Moment, operands: Sequence[RunValue], results: Sequence[RunValue], is_late: bool
+    ) -> None:
         if step.op == _CAST and (loss := self._loss(operands[0], results[0], moment)):
             swapped = loss._replace(values=loss.values[::-1])
-            results[0].parting = _Mark(False, next(self._order), Parting((self._spot(step, moment), None), swapped))
+            results[0].parting = _PartingMark(
+                False, next(self._order), Parting((self._spot(step, moment), None), swapped)
+            )
         for which, result in enumerate(results if step in self._numbers else ()):
             key = self._numbers[step], which, moment.trips, moment.device
             self.recording.values[key] = _sample(result, moment), result.parting
             result.parting = None
 
-    def finish(self, inputs: Sequence[Any], ways: Mapping[str, Mapping[str, Held]]) -> Recording:
+    def finish(self, inputs: Sequence[Any], ways: Mapping[str, Mapping[str, RunValue]]) -> Recording:
         self.recording.inputs = list(inputs)
         self.recording.results = {way: list(map(whole_of, results.values())) for way, results in ways.items()}
         return self.recording
 
 
-class Comparer(_Watcher):
-    def __init__(self, plan: Body, spot_of: Callable[[Step], Spot], first: Recording) -> None:
+class Comparer(_DivergenceWatcher):
+    def __init__(self, plan: Body, spot_of: Callable[[PlannedOp], Occurrence], first: Recording) -> None:
         super().__init__(plan, spot_of)
         self._first = first
         pairs = _aligned(self.recording, first)
         self._counterparts = {step: pairs[number] for step, number in self._numbers.items() if number in pairs}
         self._tolerance = max(first.tolerance, self.recording.tolerance)
 
-    def see_input(self, name: str, first: Held, value: Held) -> None:
+    def see_input(self, name: str, first: RunValue, value: RunValue) -> None:
         found = difference(sample_of(first, _OF_A_VALUE), sample_of(value, _OF_A_VALUE), self._tolerance)
         if found.is_apart:
-            value.parting = _Mark(False, next(self._order), Parting((None, Spot(f"{INPUT} {name}")), found))
+            value.parting = _PartingMark(
+                False, next(self._order), Parting((None, Occurrence(f"{INPUT} {name}")), found)
+            )
 
-    def see(self, step: Step, moment: Moment, operands: Sequence[Held], results: Sequence[Held], is_late: bool) -> None:
+    def see(
+        self, step: PlannedOp, moment: Moment, operands: Sequence[RunValue], results: Sequence[RunValue], is_late: bool
+    ) -> None:
         number = self._counterparts.get(step)
         for which, result in enumerate(results):
-            earlier: _Mark | None = result.parting
+            earlier: _PartingMark | None = result.parting
             is_known = earlier is not None and not earlier.is_guess
             if recorded := self._first.values.get((number, which, moment.trips, moment.device)):
                 assert number is not None
@@ -120,14 +128,18 @@ class Comparer(_Watcher):
                     theirs = self._first.ops[number]._replace(trips=moment.trips, device=moment.device)
                     guess = earlier.parting.spots[1] if earlier else None
                     parting = Parting((theirs, self._spot(step, moment)), found, guess, not is_late)
-                    result.parting = _Mark(False, next(self._order), recorded[1].parting if recorded[1] else parting)
+                    result.parting = _PartingMark(
+                        False, next(self._order), recorded[1].parting if recorded[1] else parting
+                    )
             elif step.op == _CAST:
                 if not is_known and (loss := self._loss(operands[0], result, moment)):
-                    result.parting = _Mark(False, next(self._order), Parting((None, self._spot(step, moment)), loss))
+                    result.parting = _PartingMark(
+                        False, next(self._order), Parting((None, self._spot(step, moment)), loss)
+                    )
             elif not earlier and step.op not in MOVING:
-                result.parting = _Mark(True, next(self._order), Parting((None, self._spot(step, moment)), None))
+                result.parting = _PartingMark(True, next(self._order), Parting((None, self._spot(step, moment)), None))
 
-    def finish(self, other: str, ways: Mapping[str, Mapping[str, Held]]) -> Comparison:
+    def finish(self, other: str, ways: Mapping[str, Mapping[str, RunValue]]) -> Comparison:
         """A result differs if it does so in any way of running the two."""
         parted: dict[str, Difference] = {}
         first_way, largest, mark = OP_BY_OP, 0.0, None

@@ -14,43 +14,43 @@ from jax.experimental import io_callback
 from graphtool.exporters.jax.values import to_numpy
 from graphtool.run.values.collectives import is_collective
 from graphtool.run.values.held import Array, is_float, is_key, numbers
-from graphtool.run.values.plan import Step
+from graphtool.run.values.plan import PlannedOp
 
 # The devices of a `shard_map` reach an op in any order.
 _MAX_CANDIDATES = 64
 
 
-class _Call(NamedTuple):
+class _EffectCall(NamedTuple):
     operands: list[Array]
     results: list[Any]
 
 
-def has_effect(step: Step) -> bool:
+def has_effect(step: PlannedOp) -> bool:
     """JAX also counts the use of a ref or of a mesh's axis, which stay inside the run."""
     return bool(step.equation.effects) and not step.bodies and step.takes_and_makes_arrays and not is_collective(step)
 
 
 class Effects:
     def __init__(self) -> None:
-        self._calls: dict[Step, list[_Call]] = defaultdict(list)
-        self._unused: dict[Step, list[_Call]] | None = None
-        self.guessed: dict[Step, None] = {}
+        self._calls: dict[PlannedOp, list[_EffectCall]] = defaultdict(list)
+        self._unused: dict[PlannedOp, list[_EffectCall]] | None = None
+        self.guessed: dict[PlannedOp, None] = {}
         """The ops that a later run called more often than the first, or with a new NaN."""
 
     def rewind(self) -> None:
         """Before each run but the first."""
         self._unused = defaultdict(list, {step: calls[::-1] for step, calls in self._calls.items()})
 
-    def run(self, step: Step, operands: Sequence[Any]) -> list[Any]:
+    def run(self, step: PlannedOp, operands: Sequence[Any]) -> list[Any]:
         if self._unused is not None:
             return self._replay(step, *map(to_numpy, operands))
         results = list(jax.block_until_ready(step.bind(operands)))
         jax.effects_barrier()
         if results:
-            self._calls[step].append(_Call(list(map(to_numpy, operands)), results))
+            self._calls[step].append(_EffectCall(list(map(to_numpy, operands)), results))
         return results
 
-    def stand_in(self, step: Step) -> Callable[..., Any] | None:
+    def stand_in(self, step: PlannedOp) -> Callable[..., Any] | None:
         """For a compiled run. It is a callback with the same operands, so XLA has to keep the same values whole."""
         if not has_effect(step):
             return None
@@ -62,7 +62,7 @@ class Effects:
 
         return replayed
 
-    def _replay(self, step: Step, *operands: Array) -> list[Any]:
+    def _replay(self, step: PlannedOp, *operands: Array) -> list[Any]:
         assert self._unused is not None
         if not step.equation.outvars:
             return []

@@ -9,19 +9,19 @@ from jax.extend.core import Literal
 from graphtool.exporters import private
 from graphtool.ir import Frame
 from graphtool.program.phases import BACKWARD
-from graphtool.run.values.plan import Body, Step
+from graphtool.run.values.plan import Body, PlannedOp
 
 _PREPARING = frozenset({"convert_element_type", "broadcast_in_dim", "reshape", "pvary"})
 # Arithmetic on the matrix comes before these.
 _DECOMPOSITIONS = frozenset({"eig", "eigh", "svd"})
 
 
-def _caller_of_jax(step: Step) -> Frame | None:
+def _caller_of_jax(step: PlannedOp) -> Frame | None:
     """There is none inside a function that JAX itself has jitted."""
     return next((each for each in step.instance.node.origin.stack if not each.library or each.package != "jax"), None)
 
 
-def _expression(step: Step) -> Hashable:
+def _expression(step: PlannedOp) -> Hashable:
     """The instruction that called JAX, or else the whole traceback."""
     traceback, caller = step.equation.source_info.traceback, _caller_of_jax(step)
     if not traceback:
@@ -30,7 +30,7 @@ def _expression(step: Step) -> Hashable:
     return next((each for each in frames if caller and each[0].co_qualname == caller.function), frames)
 
 
-def library_call(step: Step) -> Hashable:
+def library_call(step: PlannedOp) -> Hashable:
     """The same for all the ops that one call of a library makes. None for an op that the user's code calls directly."""
     called = next(filter(_caller_of_jax, step.outwards()), None)
     if called is None or not (frames := called.instance.frames):
@@ -41,7 +41,7 @@ def library_call(step: Step) -> Hashable:
     return (routine, _expression(called), frames) if routine else None
 
 
-def takes_a_maximum(step: Step, plan: Body) -> bool:
+def takes_a_maximum(step: PlannedOp, plan: Body) -> bool:
     """Whether its last operand is the maximum of an array, as a softmax subtracts."""
     bodies = step.caller.bodies if step.caller else [plan]
     makers = {made: each for body in bodies for each in body.steps for made in each.equation.outvars}
@@ -53,14 +53,14 @@ def takes_a_maximum(step: Step, plan: Body) -> bool:
     return False
 
 
-class Derivatives:
+class DerivativeSources:
     """The ops of a derivative come from the expression of the op that was differentiated."""
 
     def __init__(self, plan: Body) -> None:
         self._plan = plan
 
     @cached_property
-    def _steps(self) -> dict[Hashable, list[Step]]:
+    def _steps(self) -> dict[Hashable, list[PlannedOp]]:
         steps = defaultdict(list)
         for body in (self._plan, *(body for step in self._plan.walk() for body in step.bodies)):
             # A gradient alone leaves the op itself dead.
@@ -68,7 +68,7 @@ class Derivatives:
                 steps[_expression(step)].append(step)
         return steps
 
-    def primal(self, step: Step) -> str:
+    def primal(self, step: PlannedOp) -> str:
         """The op that the step is, or is part of the derivative of. Empty if only its derivative is in the graph."""
         steps = [each for each in self._steps[_expression(step)] if each.op not in _PREPARING and not each.bodies]
         if decomposition := next((each.op for each in steps if each.op in _DECOMPOSITIONS), None):

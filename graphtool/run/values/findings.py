@@ -14,13 +14,13 @@ from graphtool.ir.report import Observations, Observed, Range
 from graphtool.program.invocations import Invocation
 from graphtool.program.phases import BACKWARD, FORWARD
 from graphtool.program.program import Program
-from graphtool.run.values.expressions import Derivatives, takes_a_maximum
-from graphtool.run.values.held import Array, Held, members
+from graphtool.run.values.expressions import DerivativeSources, takes_a_maximum
+from graphtool.run.values.held import Array, RunValue, members
 from graphtool.run.values.ledger import Ledger
 from graphtool.run.values.origins import Birth
-from graphtool.run.values.plan import Body, Step
+from graphtool.run.values.plan import Body, PlannedOp
 from graphtool.run.values.remedies import Cause, remedy_for
-from graphtool.run.values.report import CONSTANT, INF, INPUT, NAN, Culprit, Spot
+from graphtool.run.values.report import CONSTANT, INF, INPUT, NAN, Culprit, Occurrence
 
 _EVENTS = {NAN: "NaN starts here", INF: "inf starts here"}
 _MAX_FOLLOWED = 4096
@@ -31,7 +31,7 @@ class Spots:
         self._program = program
         self.of = cache(self._of)
 
-    def _of(self, step: Step) -> Spot:
+    def _of(self, step: PlannedOp) -> Occurrence:
         instance = step.instance
         op, stack = self._program.graph.op(instance), instance.stack()
         nodes = [instance.node, *(each.node for each in instance.invocation.callers())]
@@ -39,7 +39,7 @@ class Spots:
         # Only as far as the user's line: further out, the names are those of what called it.
         within = next((i for i, node in enumerate(nodes) if any(not each.library for each in node.origin.stack)), None)
         routines = [node.origin.routine for node in nodes[: None if within is None else within + 1]]
-        return Spot(
+        return Occurrence(
             step.op,
             ", ".join(each.type for each in instance.node.results),
             line_of(step),
@@ -50,7 +50,7 @@ class Spots:
         )
 
 
-def line_of(step: Step) -> Frame | None:
+def line_of(step: PlannedOp) -> Frame | None:
     """A library's, where the target has no code of the user's."""
     frames = step.instance.frames or step.instance.stack()
     return Frame(*frames[0][:2]) if frames else None
@@ -65,17 +65,17 @@ def lines_of(ledger: Ledger) -> dict[Frame, Range]:
     return dict(sorted(lines.items(), key=lambda item: (files[item[0].file], item[0].line)))
 
 
-class Origins:
+class NanOrigins:
     """Equal ops of one line, module and phase count once, with the first of their elements that reaches a result."""
 
-    def __init__(self, ledger: Ledger, results: Mapping[str, Held], spots: Spots) -> None:
+    def __init__(self, ledger: Ledger, results: Mapping[str, RunValue], spots: Spots) -> None:
         self._ledger, self._spots = ledger, spots
         self._tags: dict[Hashable, int] = {}
         self._results: dict[Hashable, dict[str, None]] = defaultdict(dict)
         self._sources: dict[Hashable, dict[Hashable, None]] = defaultdict(dict)
         self._culprits: set[Hashable] = set()
         self._direct: set[Hashable] = set()
-        self._decided: dict[Hashable, dict[str, Step]] = defaultdict(dict)
+        self._decided: dict[Hashable, dict[str, PlannedOp]] = defaultdict(dict)
         for name, result in results.items():
             if result.is_tainted:
                 for culprit, layer in result.taint.items():
@@ -94,7 +94,7 @@ class Origins:
 
     def _add(self, tag: int, result: str) -> Hashable:
         birth, which = self._ledger.births.find(tag)
-        spot = self._spots.of(birth.step) if birth.step else Spot(birth.op)
+        spot = self._spots.of(birth.step) if birth.step else Occurrence(birth.op)
         key = birth.kind, birth.op, birth.name, spot.line, spot.module, spot.phase
         self._culprits.add(birth.culprit)
         self._tags[key] = max(tag, self._tags.get(key, 0))
@@ -115,7 +115,7 @@ class Origins:
 
     def listed(self, plan: Body) -> tuple[Culprit, ...]:
         origins = [self._described(each) for each in self._order]
-        derivatives = Derivatives(plan)
+        derivatives = DerivativeSources(plan)
         causes = []
         for origin, birth in zip(origins, map(self._birth, self._order), strict=True):
             if step := birth.step:
@@ -138,7 +138,7 @@ class Origins:
         if birth.repeated_in is not None:
             trips[birth.repeated_in] += which
             which = 0
-        spot = self._spots.of(birth.step) if birth.step else Spot(birth.op)
+        spot = self._spots.of(birth.step) if birth.step else Occurrence(birth.op)
         operands = [_number(each[which]) if isinstance(each, np.ndarray) else each for each in birth.operands]
         element = tuple(map(int, np.unravel_index(birth.positions[which], birth.shape)))
         if not birth.is_told_apart:

@@ -42,7 +42,7 @@ def members(culprit: Hashable, tag: int) -> Iterable[tuple[Hashable, int]]:
     return culprit.tags if isinstance(culprit, Bundle) else [(culprit, tag)]
 
 
-class Held:
+class RunValue:
     __slots__ = ("__weakref__", "_range", "array", "decided", "parting", "taint")
 
     def __init__(self, array: Any, known: Range | None = None, parting: Any = None) -> None:
@@ -68,12 +68,12 @@ class Held:
     def is_uniform(self) -> bool:
         return not any(layer.ndim for layer in self.taint.values())
 
-    def with_parting(self, parting: Any) -> "Held":
-        value = Held(self.array, self._range, parting)
+    def with_parting(self, parting: Any) -> "RunValue":
+        value = RunValue(self.array, self._range, parting)
         value.taint, value.decided = self.taint, self.decided
         return value
 
-    def with_decided(self, more: Decided) -> "Held":
+    def with_decided(self, more: Decided) -> "RunValue":
         value = self.with_parting(self.parting)
         value.decided = compact([*self.decided.items(), *more.items()])
         return value
@@ -171,7 +171,7 @@ def compact(layers: Iterable[tuple[tuple[Hashable, Any], Array]]) -> Decided:
     return decided
 
 
-def everywhere(value: Held) -> Decided:
+def everywhere(value: RunValue) -> Decided:
     """For all the elements of whatever the value chooses as a whole, such as a branch's results."""
     return {key: np.asarray(layer.max()) for key, layer in value.decided.items()}
 
@@ -189,7 +189,7 @@ def are_equal(one: Mapping[Any, Array], other: Mapping[Any, Array]) -> bool:
     return one.keys() == other.keys() and all(np.array_equal(one[key], other[key]) for key in one)
 
 
-def first_parting(values: Iterable[Held]) -> Any:
+def first_parting(values: Iterable[RunValue]) -> Any:
     return min((each.parting for each in values if each.parting), default=None)
 
 
@@ -200,9 +200,9 @@ def _on_host(move: Callable[[list[Array]], Array], arrays: Sequence[Any]) -> Any
     return jax.random.wrap_key_data(data, dtype=arrays[0].dtype)
 
 
-def part(whole: Held, take: Callable[[Array], Array]) -> Held:
+def part(whole: RunValue, take: Callable[[Array], Array]) -> RunValue:
     """`take` only picks or moves elements, and counts axes from the front."""
-    value = Held(_on_host(lambda arrays: take(arrays[0]), [whole.array]), parting=whole.parting)
+    value = RunValue(_on_host(lambda arrays: take(arrays[0]), [whole.array]), parting=whole.parting)
     if whole.is_tainted and not value.range.is_finite:
         layers = {culprit: np.asarray(take(layer)) if layer.ndim else layer for culprit, layer in whole.taint.items()}
         value.taint = tidied(layers, value.range)
@@ -211,9 +211,9 @@ def part(whole: Held, take: Callable[[Array], Array]) -> Held:
     return value
 
 
-def joined(parts: Sequence[Held], join: Callable[[list[Array]], Array]) -> Held:
+def joined(parts: Sequence[RunValue], join: Callable[[list[Array]], Array]) -> RunValue:
     """`join` is to several arrays what `take` is to one."""
-    value = Held(_on_host(join, [each.array for each in parts]), parting=first_parting(parts))
+    value = RunValue(_on_host(join, [each.array for each in parts]), parting=first_parting(parts))
     if culprits := dict.fromkeys(culprit for each in parts if each.is_tainted for culprit in each.taint):
         layers = {culprit: np.asarray(join([each.tags(culprit) for each in parts])) for culprit in culprits}
         value.taint = tidied(layers, value.range)

@@ -7,26 +7,26 @@ from typing import NamedTuple
 from graphtool.errors import shorten
 from graphtool.ir.report import Range
 from graphtool.run.values.decisions import always_decides
-from graphtool.run.values.held import Held
-from graphtool.run.values.plan import Body, Step
+from graphtool.run.values.held import RunValue
+from graphtool.run.values.plan import Body, PlannedOp
 from graphtool.run.values.remedies import remedy_when_compiled
-from graphtool.run.values.report import COMPILED, INF, NAN, Culprit, Spot
+from graphtool.run.values.report import COMPILED, INF, NAN, Culprit, Occurrence
 from graphtool.run.values.samples import difference, tolerance_of, whole_of
 from graphtool.run.values.switches import Switches
 from graphtool.run.values.whole import StandIns
 
-Results = Mapping[str, Held]
+Results = Mapping[str, RunValue]
 _SPARED = "Finite under jax.jit on this CPU, where XLA rewrites and fuses ops: {}. Another compiler may not."
 
 
 class Jitted(NamedTuple):
     plan: Body
     results: Results
-    ranges: Mapping[Step, Range]
+    ranges: Mapping[PlannedOp, Range]
     """Like the results, those of the run op by op."""
     compiled: Results
     compile_with: Callable[[StandIns], Callable[[], Results]]
-    spot_of: Callable[[Step], Spot]
+    spot_of: Callable[[PlannedOp], Occurrence]
 
     def notes(self) -> list[str]:
         spared = [name for name in _spoilt(self.results) if self.compiled[name].range.is_finite]
@@ -44,7 +44,7 @@ class Jitted(NamedTuple):
                     found.append(origin)
         if rest := tuple(name for name in spoilt if not any(name in each.results for each in found)):
             kind = NAN if any(self.compiled[name].range.nan for name in rest) else INF
-            found.append(Culprit(kind, Spot(COMPILED), rest))
+            found.append(Culprit(kind, Occurrence(COMPILED), rest))
         return found
 
     def _changed(self) -> list[str]:

@@ -10,9 +10,9 @@ import numpy as np
 from graphtool.ir.report import Range
 from graphtool.run.values.blame import taint_of, told_by
 from graphtool.run.values.decisions import decided_in
-from graphtool.run.values.held import Held, first_parting
+from graphtool.run.values.held import RunValue, first_parting
 from graphtool.run.values.origins import Birth, Births
-from graphtool.run.values.plan import Body, Step
+from graphtool.run.values.plan import Body, PlannedOp
 from graphtool.run.values.reach import SAME_ELEMENTS, Case
 
 _OPAQUE = frozenset({"pure_callback", "io_callback", "buffer_callback", "ffi_call", "pallas_call"})
@@ -31,34 +31,38 @@ class Moment(NamedTuple):
         return Moment((*self.trips, trip), self.device, self.seats)
 
 
-Runner = Callable[[Body, Sequence[Held], Moment], list[Held]]
+Runner = Callable[[Body, Sequence[RunValue], Moment], list[RunValue]]
 
 
 class Watcher(Protocol):
-    def see(self, step: Step, moment: Moment, operands: Sequence[Held], results: Sequence[Held], is_late: bool) -> None:
+    def see(
+        self, step: PlannedOp, moment: Moment, operands: Sequence[RunValue], results: Sequence[RunValue], is_late: bool
+    ) -> None:
         """`is_late` says that some trips before this went unseen."""
 
 
 class Ledger:
     def __init__(self, watcher: Watcher | None = None, to_tell_apart: Collection[Hashable] = ()) -> None:
         self.births = Births(to_tell_apart)
-        self.ranges: dict[Step, Range] = {}
-        self.carried: dict[Step, set[Hashable]] = defaultdict(set)
+        self.ranges: dict[PlannedOp, Range] = {}
+        self.carried: dict[PlannedOp, set[Hashable]] = defaultdict(set)
         """The culprits whose NaNs and infinities each step's results held."""
-        self.absorbers: dict[Step, None] = {}
+        self.absorbers: dict[PlannedOp, None] = {}
         """The callbacks and kernels that were given a NaN, and gave none back."""
-        self.written: WeakSet[Held] = WeakSet()
+        self.written: WeakSet[RunValue] = WeakSet()
         """The refs that were written to."""
-        self.trips: Counter[Step] = Counter()
+        self.trips: Counter[PlannedOp] = Counter()
         self.has_gaps = False
         """Whether some trips were run compiled, and so not shown to the watcher."""
         self.watcher = watcher
 
-    def widen(self, step: Step, found: Range) -> None:
+    def widen(self, step: PlannedOp, found: Range) -> None:
         before = self.ranges.get(step)
         self.ranges[step] = before.merged(found) if before else found
 
-    def settle(self, step: Step, operands: Sequence[Held], arrays: Sequence[Any], moment: Moment) -> list[Held]:
+    def settle(
+        self, step: PlannedOp, operands: Sequence[RunValue], arrays: Sequence[Any], moment: Moment
+    ) -> list[RunValue]:
         """The op has run, and gave these arrays."""
         parting = first_parting(operands) if self.watcher else None
         has_same_elements = step.op in SAME_ELEMENTS and len(operands) == len(arrays)
@@ -66,7 +70,7 @@ class Ledger:
         is_decided = any(each.decided for each in operands)
         results = []
         for which, array in enumerate(arrays):
-            result = Held(array, operands[which].range if has_same_elements else None, parting)
+            result = RunValue(array, operands[which].range if has_same_elements else None, parting)
             results.append(result)
             case = Case(step, [each.array for each in operands], arrays, which)
             if not result.range.is_finite:

@@ -14,9 +14,9 @@ import numpy as np
 
 from graphtool.run.values import refs
 from graphtool.run.values.compiled import STRETCH, CompiledLoop, can_compile
-from graphtool.run.values.held import Array, Decided, Held, are_equal, compact, first_parting, joined, part, tidied
+from graphtool.run.values.held import Array, Decided, RunValue, are_equal, compact, first_parting, joined, part, tidied
 from graphtool.run.values.ledger import Ledger, Moment, Runner
-from graphtool.run.values.plan import Step, placeholder
+from graphtool.run.values.plan import PlannedOp, placeholder
 from graphtool.run.values.trips import Loop
 
 # About as many trips as take the time of compiling one. A comparison sees no compiled trip, so it waits longer.
@@ -28,9 +28,9 @@ class _Trip(NamedTuple):
     """One that was run op by op."""
 
     number: int
-    before: list[Held]
-    carry: list[Held]
-    rows: list[Held]
+    before: list[RunValue]
+    carry: list[RunValue]
+    rows: list[RunValue]
     counts: Array
     """How many NaNs and infinities each op made."""
     first_tag: int
@@ -39,12 +39,12 @@ class _Trip(NamedTuple):
 class Loops:
     def __init__(self, ledger: Ledger, run_body: Runner) -> None:
         self._ledger, self._run_body = ledger, run_body
-        self._compiled: dict[Step, CompiledLoop | None] = {}
+        self._compiled: dict[PlannedOp, CompiledLoop | None] = {}
 
-    def run(self, step: Step, operands: Sequence[Held], moment: Moment) -> list[Held]:
+    def run(self, step: PlannedOp, operands: Sequence[RunValue], moment: Moment) -> list[RunValue]:
         loop = Loop.of(step)
         of_condition, constants, carry, sliced = loop.split(operands)
-        stacks: list[list[Held]] = [[] for _ in step.equation.outvars[len(carry) :]]
+        stacks: list[list[RunValue]] = [[] for _ in step.equation.outvars[len(carry) :]]
         on_device: list[Any] = []
         by_condition: Decided = {}
         trip, next_try, pause = 0, 0, 1
@@ -80,7 +80,7 @@ class Loops:
         stacked = zip(stacks, step.equation.outvars[len(carry) :], strict=True)
         return [*carry, *(_stacked(stack, variable.aval, loop.is_reversed) for stack, variable in stacked)]
 
-    def _compiled_form(self, step: Step, loop: Loop) -> CompiledLoop | None:
+    def _compiled_form(self, step: PlannedOp, loop: Loop) -> CompiledLoop | None:
         if step not in self._compiled:
             done = self._ledger.trips[step]
             if done < _PATIENCE_WHEN_COMPARING if self._ledger.watcher else done + (loop.length or 0) < PATIENCE:
@@ -97,11 +97,11 @@ class Loops:
         compiled: CompiledLoop,
         last: _Trip,
         fixed: Sequence[Any],
-        constants: Sequence[Held],
-        sliced: Sequence[Held],
-        stacks: Sequence[list[Held]],
+        constants: Sequence[RunValue],
+        sliced: Sequence[RunValue],
+        stacks: Sequence[list[RunValue]],
         depth: int,
-    ) -> tuple[int, list[Held]]:
+    ) -> tuple[int, list[RunValue]]:
         """How many trips after `last` could be run compiled, and the carry after them."""
         loop, start = compiled.loop, last.number + 1
         # Both versions of a comparison stop at the same trips.
@@ -125,12 +125,12 @@ class Loops:
         for step, found in ranges.items():
             self._ledger.widen(step, found)
         for stack, array, like in zip(stacks, rows, last.rows, strict=True):
-            stack.append(part(Held(array, parting=like.parting), lambda array: array[:done]))
+            stack.append(part(RunValue(array, parting=like.parting), lambda array: array[:done]))
             repeated = partial(self._repeated, count=done, first_tag=last.first_tag, depth=depth)
             if like.is_tainted:
                 stack[-1].taint = tidied({each: repeated(like.tags(each)) for each in like.taint}, stack[-1].range)
             stack[-1].decided = compact((key, repeated(like.decided_tags(key))) for key in like.decided)
-        carry = [Held(array, parting=like.parting) for array, like in zip(arrays, last.carry, strict=True)]
+        carry = [RunValue(array, parting=like.parting) for array, like in zip(arrays, last.carry, strict=True)]
         if pattern:
             for value, like in zip(carry, last.carry, strict=True):
                 value.taint, value.decided = like.taint, like.decided
@@ -146,11 +146,11 @@ class Loops:
         return layer
 
 
-def _decided_in(values: Sequence[Held]) -> set[Hashable]:
+def _decided_in(values: Sequence[RunValue]) -> set[Hashable]:
     return {culprit for each in values for culprit, _ in each.decided}
 
 
-def _have_equal_tags(one: Held, other: Held) -> bool:
+def _have_equal_tags(one: RunValue, other: RunValue) -> bool:
     return are_equal(one.taint, other.taint) and are_equal(one.decided, other.decided)
 
 
@@ -169,13 +169,13 @@ def _chosen(going: Any, arrays: Sequence[Array]) -> Array:
     return np.where(np.expand_dims(going, tuple(range(going.ndim, arrays[0].ndim))), *arrays)
 
 
-def _stacked(stack: Sequence[Held], aval: Any, is_reversed: bool) -> Held:
+def _stacked(stack: Sequence[RunValue], aval: Any, is_reversed: bool) -> RunValue:
     if not stack:
-        return Held(placeholder(aval))
+        return RunValue(placeholder(aval))
     return joined(stack, lambda arrays: np.concatenate(arrays)[:: -1 if is_reversed else 1])
 
 
-def _end_of_equal_rows(value: Held, loop: Loop, trip: int, stop: int) -> int:
+def _end_of_equal_rows(value: RunValue, loop: Loop, trip: int, stop: int) -> int:
     """The first trip whose row has other tags than this one's."""
     if not (value.is_tainted or value.decided):
         return stop

@@ -11,11 +11,11 @@ from graphtool.errors import GraphtoolError, shorten
 from graphtool.exporters.jax.values import to_numpy
 from graphtool.run.values import collectives, devices, refs
 from graphtool.run.values.effects import Effects, has_effect
-from graphtool.run.values.held import Array, Held, everywhere, first_parting, is_key
+from graphtool.run.values.held import Array, RunValue, everywhere, first_parting, is_key
 from graphtool.run.values.ledger import Ledger, Moment
 from graphtool.run.values.loops import Loops
 from graphtool.run.values.origins import Birth
-from graphtool.run.values.plan import Body, Step, placeholder
+from graphtool.run.values.plan import Body, PlannedOp, placeholder
 
 _MAX_MOVED = 1 << 16
 _MOVES: dict[str, Callable[[list[Array], dict[str, Any], tuple[int, ...]], Any]] = {
@@ -38,18 +38,18 @@ def on_one_device(array: Any, dtype: Any = None) -> Any:
     return np.asarray(array, dtype)
 
 
-class Machine:
+class Interpreter:
     def __init__(self, ledger: Ledger, effects: Effects) -> None:
         self._ledger, self._effects = ledger, effects
         self._loops = Loops(ledger, self.run)
-        self._constants: dict[tuple[Step | None, int], Held] = {}
-        self.closed_over: dict[int, Held] = {}
+        self._constants: dict[tuple[PlannedOp | None, int], RunValue] = {}
+        self.closed_over: dict[int, RunValue] = {}
         """Copies of the refs that the function closes over."""
 
-    def run(self, body: Body, arguments: Sequence[Held], moment: Moment) -> list[Held]:
+    def run(self, body: Body, arguments: Sequence[RunValue], moment: Moment) -> list[RunValue]:
         values = dict(zip(body.jaxpr.invars, arguments, strict=True))
 
-        def read(atom: Any, step: Step | None) -> Held:
+        def read(atom: Any, step: PlannedOp | None) -> RunValue:
             if isinstance(atom, Literal):
                 return self._constant(atom.val, atom, step)
             return values[atom] if atom in values else self._constant(body.constants[atom], atom, step)
@@ -59,24 +59,24 @@ class Machine:
             if step.is_live:
                 results = self._run_step(step, [read(each, step) for each in equation.invars], moment)
             else:
-                results = [Held(placeholder(each.aval)) for each in equation.outvars]
+                results = [RunValue(placeholder(each.aval)) for each in equation.outvars]
             values.update(zip(equation.outvars, results, strict=True))
             for variable in step.last_uses:
                 values.pop(variable, None)
         return [read(each, body.caller) for each in body.jaxpr.outvars]
 
-    def _constant(self, array: Any, atom: Any, reader: Step | None) -> Held:
+    def _constant(self, array: Any, atom: Any, reader: PlannedOp | None) -> RunValue:
         births = self._ledger.births
         if isinstance(array, jax.Ref):
             if id(array) not in self.closed_over:
-                self.closed_over[id(array)] = refs.new(births.given(Held(on_one_device(array[...])), reader))
+                self.closed_over[id(array)] = refs.new(births.given(RunValue(on_one_device(array[...])), reader))
             return self.closed_over[id(array)]
         key = reader, id(atom)
         if key not in self._constants:
-            self._constants[key] = births.given(Held(on_one_device(array, atom.aval.dtype)), reader)
+            self._constants[key] = births.given(RunValue(on_one_device(array, atom.aval.dtype)), reader)
         return self._constants[key]
 
-    def _run_step(self, step: Step, operands: list[Held], moment: Moment) -> list[Held]:
+    def _run_step(self, step: PlannedOp, operands: list[RunValue], moment: Moment) -> list[RunValue]:
         if step.bodies:
             return self._call(step, operands, moment)
         if moment.seats and collectives.is_collective(step):
@@ -90,7 +90,7 @@ class Machine:
             raise _failure(step, error, self._ledger.births.latest_nan()) from error
         return self._ledger.settle(step, operands, arrays, moment)
 
-    def _call(self, step: Step, operands: list[Held], moment: Moment) -> list[Held]:
+    def _call(self, step: PlannedOp, operands: list[RunValue], moment: Moment) -> list[RunValue]:
         if step.op in ("scan", "while"):
             return self._loops.run(step, operands, moment)
         if step.op == "shard_map":
@@ -108,7 +108,7 @@ class Machine:
         return results
 
 
-def _evaluated(step: Step, arrays: list[Any]) -> list[Any]:
+def _evaluated(step: PlannedOp, arrays: list[Any]) -> list[Any]:
     """JAX compiles each op for each shape, which takes far longer than NumPy does to move a few elements."""
     move = _MOVES.get(step.op)
     if move and (aval := step.equation.outvars[0].aval).size <= _MAX_MOVED and not is_key(aval):
@@ -123,7 +123,7 @@ def cause_of(error: Exception) -> str:
     return shorten(told[-1].strip() if told else f"{type(error).__name__}: {lines[0]}", 300)
 
 
-def _failure(step: Step, error: Exception, nan: Birth | None) -> GraphtoolError:
+def _failure(step: PlannedOp, error: Exception, nan: Birth | None) -> GraphtoolError:
     """A solver that gives up has often met a NaN."""
     hint = "Add --debug for the trace."
     if nan:

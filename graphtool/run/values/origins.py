@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from graphtool.ir.report import Range
-from graphtool.run.values.held import Array, Held, Taint, numbers, tidied
-from graphtool.run.values.plan import Step
+from graphtool.run.values.held import Array, RunValue, Taint, numbers, tidied
+from graphtool.run.values.plan import PlannedOp
 from graphtool.run.values.report import CONSTANT, INF, INPUT, NAN
 
 # When more elements than this go wrong at once they share a tag, until a later run is asked to tell them apart.
@@ -20,7 +20,7 @@ _FIRST_TAG = 2**31 - 1
 class Birth:
     kind: str
     op: str
-    step: Step | None
+    step: PlannedOp | None
     """For a constant, the op that reads it. An input has none."""
     name: str = ""
     """An input's."""
@@ -99,7 +99,7 @@ class Births:
         again = replace(birth, trips=tuple(trips), operands=(), infinities=earlier, repeated_in=depth)
         return self._tags_for(replace(again, positions=birth.positions[one], made=birth.made[one]), count)
 
-    def given(self, value: Held, step: Step | None = None, name: str = "") -> Held:
+    def given(self, value: RunValue, step: PlannedOp | None = None, name: str = "") -> RunValue:
         """An input, which has a name, or a constant."""
         if not value.range.is_finite:
             values = numbers(value.array)

@@ -28,12 +28,12 @@ _SOLVE = "custom_linear_solve"
 
 
 @dataclass(eq=False)
-class Step:
+class PlannedOp:
     equation: Any
     instance: Instance
     op: str
     is_live: bool
-    caller: "Step | None"
+    caller: "PlannedOp | None"
     has_x64: bool
     """An equation does not record `jax.enable_x64`, but its types show where that was on."""
     is_watched: bool = False
@@ -55,9 +55,9 @@ class Step:
         atoms = (*self.equation.invars, *self.equation.outvars)
         return all(isinstance(each.aval, jax.core.ShapedArray) for each in atoms)
 
-    def outwards(self) -> Iterator["Step"]:
+    def outwards(self) -> Iterator["PlannedOp"]:
         """Itself, and then each of its callers."""
-        step: Step | None = self
+        step: PlannedOp | None = self
         while step:
             yield step
             step = step.caller
@@ -90,8 +90,8 @@ class Body:
     program: Any
     jaxpr: Any
     constants: dict[Any, Any]
-    steps: list[Step]
-    caller: Step | None
+    steps: list[PlannedOp]
+    caller: PlannedOp | None
 
     @cached_property
     def has_x64(self) -> bool:
@@ -103,7 +103,7 @@ class Body:
     def captured_refs(self) -> list[Any]:
         return [each for each in self.constants.values() if isinstance(each, jax.Ref)]
 
-    def walk(self) -> Iterator[Step]:
+    def walk(self) -> Iterator[PlannedOp]:
         """The live steps, each before those that it calls."""
         for step in self.steps:
             if step.is_live:
@@ -123,7 +123,9 @@ def placeholder(aval: Any) -> Any:
     return jnp.zeros(aval.shape, aval.dtype)
 
 
-def plan_of(program: Any, invocation: Invocation, caller: Step | None = None, fillers: Collection[int] = ()) -> Body:
+def plan_of(
+    program: Any, invocation: Invocation, caller: PlannedOp | None = None, fillers: Collection[int] = ()
+) -> Body:
     """`fillers` are the inputs that are a NaN or an infinity written in the code.
 
     `jnp.var` holds one for the case of no elements. Spreading it over an array is no part of a line's range.
@@ -144,7 +146,7 @@ def plan_of(program: Any, invocation: Invocation, caller: Step | None = None, fi
         makes_arrays = all(isinstance(each.aval, jax.core.ShapedArray) for each in equation.outvars)
         is_live = instance.is_live or not makes_arrays
         has_x64 = is_x64_on or any(_is_wide(each.aval) for each in (*equation.invars, *equation.outvars))
-        step = Step(equation, instance, equation.primitive.name, is_live, caller, has_x64)
+        step = PlannedOp(equation, instance, equation.primitive.name, is_live, caller, has_x64)
         steps.append(step)
         if step.is_live and (programs := _programs(step)):
             is_plain = node.calls[0].role == "call"
@@ -172,7 +174,7 @@ def _is_wide_type(dtype: Any) -> bool:
     return is_wide(str(dtype))
 
 
-def _programs(step: Step) -> list[Any]:
+def _programs(step: PlannedOp) -> list[Any]:
     """Those that are run step by step. Any other op runs as a whole, whatever it holds."""
     params, calls = step.equation.params, step.instance.node.calls
     if step.op == "while":
@@ -186,7 +188,7 @@ def _programs(step: Step) -> list[Any]:
     return []
 
 
-def _note_last_uses(jaxpr: Any, steps: Sequence[Step]) -> None:
+def _note_last_uses(jaxpr: Any, steps: Sequence[PlannedOp]) -> None:
     seen = {each for each in jaxpr.outvars if not isinstance(each, Literal)}
     for step in reversed(steps):
         for atom in (*step.equation.outvars, *step.equation.invars):

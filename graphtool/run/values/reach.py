@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from graphtool.run.values.held import Array
-from graphtool.run.values.plan import PLACING, Step
+from graphtool.run.values.plan import PLACING, PlannedOp
 
 Tags = Sequence[Array | None]
 
@@ -21,7 +21,7 @@ Tags = Sequence[Array | None]
 class Case(NamedTuple):
     """One run of an op, and which of its results is asked about."""
 
-    step: Step
+    step: PlannedOp
     operands: Sequence[Any]
     results: Sequence[Any]
     which: int

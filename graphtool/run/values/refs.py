@@ -1,4 +1,4 @@
-"""Read and write refs. A ref is one `Held` for as long as it lives, whose taint changes as it is written."""
+"""Read and write refs. A ref is one `RunValue` for as long as it lives, whose taint changes as it is written."""
 
 import functools
 from collections.abc import Sequence
@@ -7,26 +7,26 @@ from typing import Any
 import jax
 import numpy as np
 
-from graphtool.run.values.held import Array, Decided, Held, compact, everywhere, first_parting, tidied
+from graphtool.run.values.held import Array, Decided, RunValue, compact, everywhere, first_parting, tidied
 from graphtool.run.values.ledger import Ledger, Moment
-from graphtool.run.values.plan import Step
+from graphtool.run.values.plan import PlannedOp
 
 OPS = frozenset({"new_ref", "get", "swap", "addupdate", "freeze"})
 
 
-def new(value: Held) -> Held:
-    ref = Held(jax.new_ref(jax.numpy.array(value.array)), parting=value.parting)
+def new(value: RunValue) -> RunValue:
+    ref = RunValue(jax.new_ref(jax.numpy.array(value.array)), parting=value.parting)
     ref.taint, ref.decided = value.taint, value.decided
     return ref
 
 
-def contents(ref: Held) -> Held:
-    value = Held(ref.array[...], parting=ref.parting)
+def contents(ref: RunValue) -> RunValue:
+    value = RunValue(ref.array[...], parting=ref.parting)
     value.taint, value.decided = ref.taint, ref.decided
     return value
 
 
-def mark_decided(step: Step, operands: Sequence[Held], decided: Decided, ledger: Ledger) -> None:
+def mark_decided(step: PlannedOp, operands: Sequence[RunValue], decided: Decided, ledger: Ledger) -> None:
     """A NaN chose the branch or ended the loop, and so whether the refs that it can write were written."""
     if any(each.op in ("swap", "addupdate") for body in step.bodies for each in body.walk()):
         for ref in operands:
@@ -35,7 +35,7 @@ def mark_decided(step: Step, operands: Sequence[Held], decided: Decided, ledger:
                 ledger.written.add(ref)
 
 
-def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) -> list[Held]:
+def run(step: PlannedOp, operands: Sequence[RunValue], moment: Moment, ledger: Ledger) -> list[RunValue]:
     if step.op == "new_ref":
         return [new(operands[0])]
     ref = operands[0]
@@ -45,7 +45,7 @@ def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) ->
     indices = [each.array for each in places]
     by_index = [pair for each in places for pair in everywhere(each).items()]
     before = contents(ref) if ref.taint else None
-    old = Held(_read(step, ref.array, indices), parting=ref.parting)
+    old = RunValue(_read(step, ref.array, indices), parting=ref.parting)
     if before and not old.range.is_finite:
         positions = _positions(step, ref, indices)
         old.taint = tidied({each: np.asarray(before.tags(each).flat[positions]) for each in ref.taint}, old.range)
@@ -77,12 +77,12 @@ def run(step: Step, operands: Sequence[Held], moment: Moment, ledger: Ledger) ->
     return [old] if step.op == "swap" else []
 
 
-def _read(step: Step, ref: Any, indices: Sequence[Any]) -> Any:
+def _read(step: PlannedOp, ref: Any, indices: Sequence[Any]) -> Any:
     """At the place that the step reads or writes."""
     return _get().bind(ref, *indices, tree=step.params["tree"])
 
 
-def _positions(step: Step, ref: Held, indices: Sequence[Any]) -> Array:
+def _positions(step: PlannedOp, ref: RunValue, indices: Sequence[Any]) -> Array:
     numbered = jax.new_ref(np.arange(ref.array.size, dtype=np.int32).reshape(ref.array.shape))
     return np.asarray(_read(step, numbered, indices))
 

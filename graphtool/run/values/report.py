@@ -12,7 +12,7 @@ OP_BY_OP, AS_CALLED, JITTED = "op by op", "as called", "jitted"
 """The ways in which two targets are run, to be compared."""
 
 
-class Spot(NamedTuple):
+class Occurrence(NamedTuple):
     """One run of one op."""
 
     op: str
@@ -31,7 +31,7 @@ class Culprit(NamedTuple):
     """Where a NaN or an infinity that reaches a result, or decides one, was made."""
 
     kind: str
-    spot: Spot
+    spot: Occurrence
     results: tuple[str, ...]
     input: str = ""
     element: tuple[int, ...] = ()
@@ -48,7 +48,7 @@ class Culprit(NamedTuple):
     remedy: str = ""
     decided: tuple[str, ...] = ()
     """Those of its results that it only decides."""
-    decides: Spot | None = None
+    decides: Occurrence | None = None
     """The op that made a finite value of it on the way to them."""
     primitive: str = ""
     """The op that makes it only when compiled, where that is known."""
@@ -64,10 +64,10 @@ class Difference(NamedTuple):
 
 
 class Parting(NamedTuple):
-    spots: tuple[Spot | None, Spot | None]
+    spots: tuple[Occurrence | None, Occurrence | None]
     """In the target and in the other. An op that only one of them has is None in the other."""
     difference: Difference | None
-    unmatched: Spot | None = None
+    unmatched: Occurrence | None = None
     """The first op since they last agreed that only the other has."""
     is_trip_exact: bool = True
 
@@ -86,7 +86,7 @@ class Comparison(NamedTuple):
     """The first way of running them in which they differ."""
 
 
-class Run(NamedTuple):
+class ValuesRun(NamedTuple):
     origins: tuple[Culprit, ...]
     lines: dict[Frame, Range]
     results: dict[str, Range]

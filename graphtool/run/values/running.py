@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.options import ExportOptions
 from graphtool.exporters.python import frameworks, target
-from graphtool.run.values.report import Comparison, Run
+from graphtool.run.values.report import Comparison, ValuesRun
 from graphtool.usercode.loading import split_reference
 
 if TYPE_CHECKING:
-    from graphtool.run.values.session import Session
+    from graphtool.run.values.session import ValuesSession
 
 _Result = TypeVar("_Result")
 
 
-class Job(NamedTuple):
+class ValuesJob(NamedTuple):
     reference: str
     options: ExportOptions
     timeout: float
     folder: str = "."
 
 
-def run_values(job: Job, with_module: bool = False, against: Job | None = None) -> Run:
+def run_values(job: ValuesJob, with_module: bool = False, against: ValuesJob | None = None) -> ValuesRun:
     if not against:
         return _in_worker(partial(_run_here, with_module=with_module), job)
     run, recording = _in_worker(partial(_record_here, with_module=with_module), job)
@@ -33,7 +33,7 @@ def run_values(job: Job, with_module: bool = False, against: Job | None = None) 
     return run._replace(comparison=comparison)
 
 
-def _in_worker(function: "partial[_Result]", job: Job) -> _Result:
+def _in_worker(function: "partial[_Result]", job: ValuesJob) -> _Result:
     try:
         return target.in_worker(function, *job)
     except GraphtoolError as error:
@@ -42,22 +42,24 @@ def _in_worker(function: "partial[_Result]", job: Job) -> _Result:
 
 
 @contextlib.contextmanager
-def _session(reference: str, options: ExportOptions) -> Iterator["Session"]:
+def _session(reference: str, options: ExportOptions) -> Iterator["ValuesSession"]:
     with target.imported(reference, options, target.Imports()) as (function, inputs, frames):
         if (framework := frameworks.framework_of(function, options.trace)) != "jax":
             raise GraphtoolError(f"values runs only JAX functions, and {reference} is written with {framework}")
         # Only now, since the user's module may set JAX's environment variables.
-        from graphtool.run.values.session import Session, traced_on_real_inputs
+        from graphtool.run.values.session import ValuesSession, traced_on_real_inputs
 
-        yield Session(traced_on_real_inputs(function, split_reference(reference)[1], inputs, options.trace, frames))
+        yield ValuesSession(
+            traced_on_real_inputs(function, split_reference(reference)[1], inputs, options.trace, frames)
+        )
 
 
-def _run_here(reference: str, options: ExportOptions, with_module: bool) -> Run:
+def _run_here(reference: str, options: ExportOptions, with_module: bool) -> ValuesRun:
     with _session(reference, options) as session:
         return session.run(with_module)
 
 
-def _record_here(reference: str, options: ExportOptions, with_module: bool) -> tuple[Run, bytes]:
+def _record_here(reference: str, options: ExportOptions, with_module: bool) -> tuple[ValuesRun, bytes]:
     """The recording is pickled here, so that the command need not import JAX to hand it on."""
     with _session(reference, options) as session:
         run, recording = session.record(with_module)

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphtool.exporters.jax.values import to_numpy
 from graphtool.ir.report import Range
-from graphtool.run.values.held import Array, Held, is_float, numbers
+from graphtool.run.values.held import Array, RunValue, is_float, numbers
 from graphtool.run.values.plan import Body, is_inexact
 from graphtool.run.values.report import Difference
 
@@ -45,14 +45,14 @@ def _signs(count: int) -> Array:
     return np.random.default_rng(0).choice(np.array([-1.0, 1.0]), count)
 
 
-def whole_of(value: Held) -> Sample:
+def whole_of(value: RunValue) -> Sample:
     host = to_numpy(value.array)
     # The derivative with respect to an integer has a type with no bytes.
     values = np.zeros(0) if host.dtype.kind == "V" and not host.itemsize else host.reshape(-1)
     return Sample(values, host.shape, value.range if is_float(value.array) else None)
 
 
-def sample_of(value: Held, most: int) -> Sample:
+def sample_of(value: RunValue, most: int) -> Sample:
     whole = whole_of(value)
     if whole.values.size <= most:
         return whole._replace(values=whole.values.copy())

@@ -18,16 +18,16 @@ from graphtool.program.program import Program
 from graphtool.run.bench.engines.inputs import Recipe, arrays_in, host_value
 from graphtool.run.bench.engines.memory import require_room
 from graphtool.run.values import refs
-from graphtool.run.values.divergence import Comparer, Recorder, Recording
+from graphtool.run.values.divergence import Comparer, Recording, ValueRecorder
 from graphtool.run.values.effects import Effects
-from graphtool.run.values.findings import Origins, Spots, lines_of
-from graphtool.run.values.held import Held, is_key
+from graphtool.run.values.findings import NanOrigins, Spots, lines_of
+from graphtool.run.values.held import RunValue, is_key
 from graphtool.run.values.jitted import Jitted, Results
 from graphtool.run.values.ledger import Ledger, Moment, Watcher
-from graphtool.run.values.machine import Machine, cause_of, on_one_device
+from graphtool.run.values.machine import Interpreter, cause_of, on_one_device
 from graphtool.run.values.plan import plan_of
-from graphtool.run.values.report import AS_CALLED, JITTED, OP_BY_OP, Comparison, Run
-from graphtool.run.values.whole import StandIns, Whole
+from graphtool.run.values.report import AS_CALLED, JITTED, OP_BY_OP, Comparison, ValuesRun
+from graphtool.run.values.whole import StandIns, WholeProgram
 from graphtool.support.nesting import room_to_nest
 from graphtool.usercode.frames import FrameMaker
 from graphtool.usercode.trace_options import TraceOptions
@@ -63,7 +63,7 @@ def traced_on_real_inputs(
     )
 
 
-class Session:
+class ValuesSession:
     """The runs of one traced call, on one set of inputs."""
 
     def __init__(self, call: TracedCall) -> None:
@@ -80,15 +80,15 @@ class Session:
         self._arrays: list[Any] = []
         """The inputs, in the types that the graph takes."""
         self._places: dict[str, int] = {}
-        """Where each result is among those of a `Whole`."""
-        self.results: dict[str, Held] = {}
+        """Where each result is among those of a `WholeProgram`."""
+        self.results: dict[str, RunValue] = {}
 
-    def run(self, with_module: bool = False) -> Run:
+    def run(self, with_module: bool = False) -> ValuesRun:
         with self._running_on(self._made_inputs()):
             return self._judged(None, with_module)[0]
 
-    def record(self, with_module: bool = False) -> tuple[Run, Recording]:
-        recorder = Recorder(self._plan, self._spots.of)
+    def record(self, with_module: bool = False) -> tuple[ValuesRun, Recording]:
+        recorder = ValueRecorder(self._plan, self._spots.of)
         with self._running_on(self._made_inputs()):
             run, compiled = self._judged(recorder, with_module)
             return run, recorder.finish(self._inputs, self._ways(compiled))
@@ -119,13 +119,13 @@ class Session:
             self._arrays = self._on_device()
             yield
 
-    def _judged(self, watcher: Watcher | None, with_module: bool) -> tuple[Run, Results | None]:
+    def _judged(self, watcher: Watcher | None, with_module: bool) -> tuple[ValuesRun, Results | None]:
         """And the results of the compiled run, unless that failed."""
         whole = self._whole()
         whole.start_compiling()
         ledger = Ledger(watcher)
         given = self._op_by_op(ledger)
-        origins = self._with_elements(Origins(ledger, self.results, self._spots))
+        origins = self._with_elements(NanOrigins(ledger, self.results, self._spots))
         listed = list(origins.listed(self._plan))
         notes = [] if listed else [_ABSORBED.format(step.title) for step in ledger.absorbers]
         compiled = None
@@ -147,10 +147,10 @@ class Session:
             module = module._replace(report=report)
         results = {name: value.range for name, value in self.results.items()}
         seeded = sum(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in self._leaves)
-        run = Run(tuple(listed), lines_of(ledger), results, seeded, tuple(notes), module if with_module else None)
+        run = ValuesRun(tuple(listed), lines_of(ledger), results, seeded, tuple(notes), module if with_module else None)
         return run, compiled
 
-    def _with_elements(self, origins: Origins) -> Origins:
+    def _with_elements(self, origins: NanOrigins) -> NanOrigins:
         """Runs again, with a tag for each element of the large births that turned out to matter."""
         births: list[Hashable] = []
         for _ in range(_MAX_RERUNS):
@@ -161,7 +161,7 @@ class Session:
             self._effects.rewind()
             ledger = Ledger(to_tell_apart=frozenset(births))
             self._op_by_op(ledger)
-            origins = Origins(ledger, self.results, self._spots)
+            origins = NanOrigins(ledger, self.results, self._spots)
         return origins
 
     def _on_device(self) -> list[Any]:
@@ -176,21 +176,21 @@ class Session:
                     arrays.append(jax.device_put(np.asarray(host, dtype)))
         return arrays
 
-    def _op_by_op(self, ledger: Ledger) -> dict[str, Held]:
+    def _op_by_op(self, ledger: Ledger) -> dict[str, RunValue]:
         """Sets the results, of which what was written to a ref is one, and gives the inputs."""
         given = {}
         for name, host, array in zip(self._names, self._inputs, self._arrays, strict=True):
-            given[name] = ledger.births.given(Held(array), name=name)
+            given[name] = ledger.births.given(RunValue(array), name=name)
             if isinstance(ledger.watcher, Comparer):
-                ledger.watcher.see_input(name, Held(host), given[name])
+                ledger.watcher.see_input(name, RunValue(host), given[name])
         with jax.set_mesh(None), jax.enable_x64(self._plan.has_x64):
             are_refs = [not isinstance(each.aval, jax.core.ShapedArray) for each in self._plan.jaxpr.invars]
             passed = [refs.new(each) if is_ref else each for each, is_ref in zip(given.values(), are_refs, strict=True)]
-            machine = Machine(ledger, self._effects)
+            machine = Interpreter(ledger, self._effects)
             outputs = machine.run(self._plan, passed, Moment())
             self.results = dict(zip(self._call.module.main.output_names, outputs, strict=True))
             self._places = {name: place for place, name in enumerate(self.results)}
-            held: list[tuple[str, Held | None]] = [
+            held: list[tuple[str, RunValue | None]] = [
                 (f"ref {name}", each)
                 for name, each in zip(given, passed, strict=True)
                 if isinstance(each.array, jax.Ref)
@@ -203,12 +203,14 @@ class Session:
                     self.results[name], self._places[name] = refs.contents(copy), place
         return given
 
-    def _whole(self, others: StandIns = lambda step: None) -> Whole:
+    def _whole(self, others: StandIns = lambda step: None) -> WholeProgram:
         shardings = [getattr(leaf, "sharding", None) for leaf in self._leaves]
         on_meshes = [
             each if isinstance(each, jax.NamedSharding) and not each.mesh.empty else None for each in shardings
         ]
-        return Whole(self._plan, self._arrays, on_meshes, lambda step: self._effects.stand_in(step) or others(step))
+        return WholeProgram(
+            self._plan, self._arrays, on_meshes, lambda step: self._effects.stand_in(step) or others(step)
+        )
 
     def _compiled_with(self, stand_ins: StandIns) -> Callable[[], Results]:
         whole = self._whole(stand_ins)
@@ -224,7 +226,7 @@ class Session:
             problem = f"the function runs op by op, but fails {how}: {cause_of(error)}"
             raise GraphtoolError(problem, "Add --debug for the trace.") from error
         with jax.set_mesh(None):
-            return {name: Held(on_one_device(arrays[place])) for name, place in self._places.items()}
+            return {name: RunValue(on_one_device(arrays[place])) for name, place in self._places.items()}
 
     def _ways(self, compiled: Results | None) -> dict[str, Results]:
         whole = self._whole()

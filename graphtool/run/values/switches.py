@@ -19,11 +19,11 @@ import numpy as np
 
 from graphtool.ir.report import Range
 from graphtool.run.values.held import is_float
-from graphtool.run.values.plan import Step
+from graphtool.run.values.plan import PlannedOp
 from graphtool.run.values.reach import ELEMENTWISE, op_names
 from graphtool.run.values.report import INF, NAN
 
-Switch = tuple[Step, str]
+Switch = tuple[PlannedOp, str]
 """An op, and the kind of what it makes."""
 
 # A switch after a product or a sum would keep XLA from merging the two, which is the usual cause.
@@ -35,7 +35,7 @@ _SECONDS = 60
 
 
 class Switches:
-    def __init__(self, ranges: Mapping[Step, Range], doubts_masks: bool) -> None:
+    def __init__(self, ranges: Mapping[PlannedOp, Range], doubts_masks: bool) -> None:
         """`ranges` are those of the run op by op. A NaN that an op made there too is a suspect only if asked."""
         self._ranges = ranges
         self.all: list[Switch] = []
@@ -49,7 +49,7 @@ class Switches:
         self._on: set[Switch] = set()
         self._deadline: float | None = None
 
-    def stand_in(self, step: Step) -> Callable[..., Any] | None:
+    def stand_in(self, step: PlannedOp) -> Callable[..., Any] | None:
         if step not in self._steps:
             return None
         found, primitive = self._ranges[step], step.equation.primitive
@@ -65,7 +65,7 @@ class Switches:
 
         return switched
 
-    def _state(self, step: Step) -> Any:
+    def _state(self, step: PlannedOp) -> Any:
         self._deadline = self._deadline or time.monotonic() + _SECONDS
         if time.monotonic() > self._deadline:
             # This also ends a loop that only the NaN would have ended.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from graphtool.exporters import private
-from graphtool.run.values.plan import Body, Step
+from graphtool.run.values.plan import Body, PlannedOp
 
 _T = TypeVar("_T")
 
@@ -18,7 +18,7 @@ class Loop(NamedTuple):
     is_reversed: bool = False
 
     @classmethod
-    def of(cls, step: Step) -> "Loop":
+    def of(cls, step: PlannedOp) -> "Loop":
         params = step.equation.params
         if step.op == "scan":
             constants, carried = private.scan_sections(params)

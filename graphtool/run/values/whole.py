@@ -15,18 +15,18 @@ from jax.sharding import AbstractMesh, Mesh
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.parameters import is_program
 from graphtool.run.values.held import is_key
-from graphtool.run.values.plan import Body, Step
+from graphtool.run.values.plan import Body, PlannedOp
 
-StandIns = Callable[[Step], Callable[..., Any] | None]
+StandIns = Callable[[PlannedOp], Callable[..., Any] | None]
 """What to run instead of a step, if anything. It takes the step's operands, and gives a list of its results."""
 
 
-def _run_stand_in(*operands: Any, function: Callable[..., Any], step: Step) -> Any:
+def _run_stand_in(*operands: Any, function: Callable[..., Any], step: PlannedOp) -> Any:
     with jax.enable_x64(step.has_x64):
         return function(*operands)
 
 
-def _results_of_stand_in(*operands: Any, function: Callable[..., Any], step: Step) -> Any:
+def _results_of_stand_in(*operands: Any, function: Callable[..., Any], step: PlannedOp) -> Any:
     return [each.aval for each in step.equation.outvars], step.equation.effects
 
 
@@ -46,7 +46,7 @@ def _substituted(body: Body, stand_ins: StandIns) -> Any:
     return jaxpr if body.program is body.jaxpr else ClosedJaxpr(jaxpr, body.program.consts)
 
 
-def _equation(step: Step, stand_ins: StandIns) -> Any:
+def _equation(step: PlannedOp, stand_ins: StandIns) -> Any:
     if function := stand_ins(step):
         return step.equation.replace(primitive=_STAND_IN, params={"function": function, "step": step})
     programs = {body.program: _substituted(body, stand_ins) for body in step.bodies}
@@ -61,7 +61,7 @@ def _equation(step: Step, stand_ins: StandIns) -> Any:
     return step.equation.replace(params=params)
 
 
-class Whole:
+class WholeProgram:
     """Each run has new refs, which start from the values that the user's have. What they end with are results too."""
 
     def __init__(self, plan: Body, inputs: Sequence[Any], shardings: Sequence[Any], stand_ins: StandIns) -> None:

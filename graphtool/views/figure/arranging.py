@@ -10,7 +10,7 @@ from graphtool.program.phases import Purpose
 from graphtool.support.reachability import reachable
 from graphtool.views import repeats, roles, structure
 from graphtool.views.figure import blocks
-from graphtool.views.figure.parts import Form, Part, has_form, merged
+from graphtool.views.figure.parts import Part, PartKind, has_form, merged
 from graphtool.views.figure.stream import Stream
 from graphtool.views.figure.summing import TELLING, summed_up
 from graphtool.views.groups import Group, Item, in_order, ops_of, producers
@@ -53,7 +53,7 @@ class Arrangement:
 
     def _inside(self, part: Part) -> list[Item]:
         items = list(part.instances[0]) if part.instances else part.parts
-        if len(items) == 1 and isinstance(only := items[0], Part) and only.kind in (Form.CALL, Form.BLOCK):
+        if len(items) == 1 and isinstance(only := items[0], Part) and only.kind in (PartKind.CALL, PartKind.BLOCK):
             part.is_collapsed |= only.is_collapsed
             return self.inside(only)
         if cell := cell_of(part):
@@ -106,17 +106,17 @@ class Arrangement:
         if others:
             return item
         only = self._as_its_loop(only)
-        return _lifted_from(item, only) if has_form(only, Form.LOOP) else item
+        return _lifted_from(item, only) if has_form(only, PartKind.LOOP) else item
 
     def _starts_in_a_loop(self, part: Part) -> bool:
         """Of its own. This spares splitting every call into its parts."""
-        if part.kind != Form.CALL or part.place is None:
+        if part.kind != PartKind.CALL or part.place is None:
             return False
         outer, _ = part.place
         return any(call.control for call in self._stream.calls[part.ops[0]].upwards() if call.depth > outer.depth)
 
     def _is_light(self, item: Item) -> bool:
-        if not isinstance(item, Part) or item.kind != Form.STEP:
+        if not isinstance(item, Part) or item.kind != PartKind.STEP:
             return False
         return not (item.contractions or self._stream.pieces_in(item.ops))
 
@@ -128,7 +128,7 @@ class Arrangement:
         is_wanted: Callable[[list[Item]], bool],
     ) -> list[Item]:
         """The calls whose insides are wanted give way to those, all of them or none."""
-        calls = [item for item in items if isinstance(item, Part) and item.kind == Form.CALL and item.contractions]
+        calls = [item for item in items if isinstance(item, Part) and item.kind == PartKind.CALL and item.contractions]
         calls = [each for each in calls if not each.is_collapsed]
         holders = [each for each in calls if is_wanted(inside(each))]
         added = sum(len(inside(each)) - 1 for each in holders)
@@ -139,7 +139,7 @@ class Arrangement:
 
     def _has_a_stack(self, items: list[Item]) -> bool:
         """Stacks of layers are what a reader looks for."""
-        stacks = [each for each in items if isinstance(each, Part) and each.kind in (Form.REPEAT, Form.LOOP)]
+        stacks = [each for each in items if isinstance(each, Part) and each.kind in (PartKind.REPEAT, PartKind.LOOP)]
         return any(self._stream.pieces_in(each.ops) for each in stacks)
 
     def _only_adds_a_skip(self, items: list[Item]) -> bool:
@@ -157,7 +157,7 @@ class Arrangement:
         names = dict.fromkeys(part.role.name for part in tail.values() if part.role)
         detail = ", ".join([name for name in names if name in TELLING][:2])
         ops = [op for part in tail.values() for op in part.ops]
-        return merged(items, [(list(tail), Part(Form.STEP, ops, role=Role("loss", detail, Kind.REDUCTION)))])
+        return merged(items, [(list(tail), Part(PartKind.STEP, ops, role=Role("loss", detail, Kind.REDUCTION)))])
 
     def _is_of_the_model(self, part: Part) -> bool:
         return bool(part.contractions or part.title or self._stream.pieces_in(part.ops))
@@ -169,13 +169,13 @@ class Arrangement:
         return not role.is_known and any("," in piece.array.type for piece in self._stream.pieces_in(part.ops))
 
     def _role(self, part: Part) -> Role | None:
-        if part.kind == Form.STEP:
+        if part.kind == PartKind.STEP:
             return part.role
-        if part.kind == Form.LIGHT:
+        if part.kind == PartKind.LIGHT:
             return summed_up(part, [each.role for each in part.members if isinstance(each, Part) and each.role])
         inner = [item for item in self.inside(part) if isinstance(item, Part)]
         simple = {each: role for each in inner if (role := self.role(each))}
-        if len(simple) < len(inner) or any(has_form(each, Form.REPEAT, Form.LOOP) for each in inner):
+        if len(simple) < len(inner) or any(has_form(each, PartKind.REPEAT, PartKind.LOOP) for each in inner):
             return None
         if len(inner) == 1:
             return simple[inner[0]]
@@ -183,7 +183,7 @@ class Arrangement:
             return None
         # With no weights to look for, a reader wants the user's own functions and loops.
         has_calls = any(each.title for each in inner)
-        if not self._stream.pieces and (has_calls or part.kind in (Form.LOOP, Form.BLOCK)):
+        if not self._stream.pieces and (has_calls or part.kind in (PartKind.LOOP, PartKind.BLOCK)):
             return None
         return summed_up(part, list(simple.values()))
 
@@ -199,16 +199,16 @@ def _lifted_from(holder: Part, item: Item) -> Item:
 def cell_of(loop: Part) -> Part | None:
     """The one call with weights that a recurrent loop makes. Its panel shows that call's insides."""
     calls = [each for each in loop.parts if isinstance(each, Part) and each.ops[0].kind != PORT]
-    if loop.kind != Form.LOOP or len(calls) != 1:
+    if loop.kind != PartKind.LOOP or len(calls) != 1:
         return None
     (call,) = calls
-    return _innermost(call) if call.kind == Form.CALL and call.contractions else None
+    return _innermost(call) if call.kind == PartKind.CALL and call.contractions else None
 
 
 def _innermost(call: Part) -> Part:
     """A loop's body is often a function that only calls the module."""
     only, *others = call.parts
-    if others or not isinstance(only, Part) or only.kind != Form.CALL:
+    if others or not isinstance(only, Part) or only.kind != PartKind.CALL:
         return call
     return _innermost(only)
 
@@ -219,7 +219,7 @@ def _dominant(items: Sequence[Item]) -> Part | None:
     if sum(sizes) < _FEWEST_PRODUCTS:
         sizes = [len(part.ops) for part in parts]
     largest = parts[sizes.index(max(sizes))]
-    if largest.kind != Form.CALL or largest.is_collapsed:
+    if largest.kind != PartKind.CALL or largest.is_collapsed:
         return None
     return largest if max(sizes) >= _DOMINANT_SHARE * sum(sizes) else None
 
@@ -245,7 +245,7 @@ def _is_worth_folding(repeat: Group, neighbours: int) -> bool:
     """Three projections of one value are a query, a key and a value, and not a stack."""
     if not _is_chained(repeat):
         return len(repeat.copies) >= _FEWEST_SIDE_BY_SIDE
-    is_one_block = len(repeat.instances[0]) == 1 or all(has_form(each, Form.BLOCK) for each in repeat.instances[0])
+    is_one_block = len(repeat.instances[0]) == 1 or all(has_form(each, PartKind.BLOCK) for each in repeat.instances[0])
     return is_one_block or len(repeat.copies) > 2 or neighbours > _FEW
 
 
@@ -253,8 +253,8 @@ def _as_part(item: Item) -> Item:
     if isinstance(item, (DrawnOp, Part)):
         return item
     if not item.copies:
-        return Part(Form.BLOCK, item.members, blocks.shared_name(item.members))
-    part = Part(Form.REPEAT, [each for instance in item.instances for each in instance])
+        return Part(PartKind.BLOCK, item.members, blocks.shared_name(item.members))
+    part = Part(PartKind.REPEAT, [each for instance in item.instances for each in instance])
     part.instances, part.copies, part.note = item.instances, item.copies, item.note
     part.is_collapsed = all(isinstance(each, Part) and each.is_collapsed for each in item.instances[0])
     part.is_side_by_side = not _is_chained(item)

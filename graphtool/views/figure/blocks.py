@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from graphtool.support.reachability import reachable
 from graphtool.support.sequences import shared_length
 from graphtool.views import roles, scalars
-from graphtool.views.figure.parts import Form, Part, consumers, has_form, merged
+from graphtool.views.figure.parts import Part, PartKind, consumers, has_form, merged
 from graphtool.views.groups import Item, heights_of, in_order, ops_in, producers
 from graphtool.views.roles import Role, known
 
@@ -57,7 +57,9 @@ def with_attention(items: list[Item], role: RoleName) -> list[Item]:
         if taken.isdisjoint(held) and all(held.issuperset(users[each]) for each in held - {after[-1]}):
             taken |= held
             ops = ops_in([items[each] for each in held])
-            found.append((sorted(held), Part(Form.STEP, ops, role=known(roles.ATTENTION, "matmul, softmax, matmul"))))
+            found.append(
+                (sorted(held), Part(PartKind.STEP, ops, role=known(roles.ATTENTION, "matmul, softmax, matmul")))
+            )
     return merged(items, found) if found else items
 
 
@@ -66,10 +68,10 @@ def with_twin_joins_merged(items: list[Item], role: RoleName) -> list[Item]:
     twins: dict[tuple[str, frozenset[int]], list[int]] = {}
     read = producers(items)
     for position, item in enumerate(items):
-        if has_form(item, Form.STEP) and role(item) in roles.JOINS.values():
+        if has_form(item, PartKind.STEP) and role(item) in roles.JOINS.values():
             twins.setdefault((role(item), frozenset(read[position])), []).append(position)
     found = [
-        (positions, Part(Form.STEP, ops_in([items[each] for each in positions]), role=known(name)))
+        (positions, Part(PartKind.STEP, ops_in([items[each] for each in positions]), role=known(name)))
         for (name, _), positions in twins.items()
         if len(positions) > 2
     ]
@@ -108,7 +110,7 @@ def with_residual_blocks(items: list[Item], role: RoleName) -> list[Item]:
                 position += 1
                 members = members + segments[position]
             name = RESIDUAL if role(segment[-1]) == "+" else "branches"
-            parts.append(Part(Form.BLOCK, members, shared_name(segment), Role(name)))
+            parts.append(Part(PartKind.BLOCK, members, shared_name(segment), Role(name)))
         else:
             parts += segment
         position += 1
@@ -164,7 +166,7 @@ def _with_branch_named(segment: list[Item], role: RoleName) -> list[Item]:
         name = MLP
     else:
         return segment
-    return [*norms, Part(Form.BLOCK, branch, shared_name(branch), Role(name)), join]
+    return [*norms, Part(PartKind.BLOCK, branch, shared_name(branch), Role(name)), join]
 
 
 def with_layers_fused(items: list[Item], role: RoleName) -> list[Item]:
@@ -181,7 +183,7 @@ def with_layers_fused(items: list[Item], role: RoleName) -> list[Item]:
                 chain += following
         if len(chain) > 1:
             members = [items[each] for each in chain]
-            found.append((chain, Part(Form.BLOCK, members, item.title if isinstance(item, Part) else "")))
+            found.append((chain, Part(PartKind.BLOCK, members, item.title if isinstance(item, Part) else "")))
     return merged(items, found)
 
 
@@ -203,7 +205,7 @@ def with_light_steps_merged(items: list[Item], is_light: Callable[[Item], bool])
         held = sorted(reachable([min(left)], light_neighbours))
         left.difference_update(held)
         if len(held) > 1:
-            found.append((held, Part(Form.LIGHT, [items[each] for each in held])))
+            found.append((held, Part(PartKind.LIGHT, [items[each] for each in held])))
     return merged(items, found)
 
 
@@ -220,7 +222,7 @@ def with_chains_merged(items: list[Item], role: RoleName) -> list[Item]:
     for run in runs:
         members = [items[each] for each in run]
         if sum(_has_product([each]) for each in members) > 1:
-            found.append((run, Part(Form.BLOCK, members, shared_name(members))))
+            found.append((run, Part(PartKind.BLOCK, members, shared_name(members))))
     return merged(items, found)
 
 
@@ -233,7 +235,7 @@ def with_stages(items: list[Item], most: int) -> list[Item]:
     for run in sorted(runs, key=len, reverse=True):
         if left > most and 1 < len(run) < len(items) - 2:
             members = [items[each] for each in run]
-            found.append((run, Part(Form.BLOCK, members, shared_name(members), Role(STAGE))))
+            found.append((run, Part(PartKind.BLOCK, members, shared_name(members), Role(STAGE))))
             left -= len(run) - 1
     return merged(items, found)
 
@@ -254,7 +256,7 @@ def is_residual(item: Item) -> bool:
 
 def shared_name(items: Sequence[Item]) -> str:
     """Keras has no nested scopes, but its names nest: conv2_block1_bn is in conv2_block1."""
-    layers = dissolved(items, lambda item: has_form(item, Form.REPEAT))
+    layers = dissolved(items, lambda item: has_form(item, PartKind.REPEAT))
     names = [item.title for item in layers if isinstance(item, Part) and item.title]
     if len(set(names)) < 2:
         return ""

@@ -24,7 +24,7 @@ from graphtool.views.figure.drawing import PanelDrawing
 from graphtool.views.figure.marking import LEGEND, Marking
 from graphtool.views.figure.naming import Namer
 from graphtool.views.figure.nesting import Nesting
-from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.parts import Part, PartKind
 from graphtool.views.figure.stream import Stream
 from graphtool.views.figure.wording import MAX_TITLE, Wording, faint, strong
 from graphtool.views.groups import ops_of
@@ -51,13 +51,13 @@ class _Panel(NamedTuple):
 
 def _figure_of(
     graph: InlinedGraph, start: Invocation, title: str, options: ViewOptions, marking: Marking | None
-) -> "_Figure | None":
+) -> "_FigureBuilder | None":
     """None for a program with too little data flowing through it."""
     collapsed, stream = Patterns("--collapse", options.collapse), Stream(graph, marking.kinds if marking else {})
     if not any(op.node for op in stream.ops):
         return None
     shading = shading_for(start, options.colour_by)
-    figure = _Figure(stream, title, collapsed, marking, shading)
+    figure = _FigureBuilder(stream, title, collapsed, marking, shading)
     boxes = sum(len(panel.drawing.boxes) for panel in figure.panels)
     # A picture in place has more groups, and words the error if none of those matches either.
     return None if collapsed.unmatched or (boxes < _FEWEST_BOXES and not collapsed) else figure
@@ -109,7 +109,7 @@ def build_figure(graph: InlinedGraph, start: Invocation, title: str, options: Vi
     return shading.of_view(view, {name: ops for each in drawings for name, ops in each.ops.items()}, results)
 
 
-class _Figure:
+class _FigureBuilder:
     def __init__(
         self, stream: Stream, title: str, collapsed: Patterns, marking: Marking | None, shading: Shading | None
     ) -> None:
@@ -157,7 +157,7 @@ class _Figure:
             parent.drawing.boxes[name] = parent.drawing.boxes[name]._replace(badge=letters.get(kind, ""))
 
     def _opened(self, parent: _Panel, name: str, part: Part, letter: str) -> _Panel:
-        is_loop, wording = part.kind == Form.LOOP, parent.drawing.wordings[name]
+        is_loop, wording = part.kind == PartKind.LOOP, parent.drawing.wordings[name]
         loops = (*parent.loops, part.control) if is_loop and part.control else parent.loops
         items = self.arrangement.shown(part)
         drawing = PanelDrawing(
@@ -206,7 +206,7 @@ class _Figure:
             role = self.arrangement.role(item)
             what = role.name if role else self._kind_of(item)
             sources = frozenset(places.get(each, -1 if each is entry else -2) for each in item.sources_outside)
-            described.append((what, item.kind in (Form.REPEAT, Form.LOOP), sources))
+            described.append((what, item.kind in (PartKind.REPEAT, PartKind.LOOP), sources))
         return tuple(described)
 
 
@@ -226,7 +226,7 @@ def _first_instance(part: Part) -> Part:
     if not part.instances:
         return part
     first = part.instances[0]
-    return first[0] if len(first) == 1 and isinstance(first[0], Part) else Part(Form.BLOCK, first)
+    return first[0] if len(first) == 1 and isinstance(first[0], Part) else Part(PartKind.BLOCK, first)
 
 
 def _class_of(part: Part) -> str:

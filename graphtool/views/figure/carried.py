@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphtool.ir.types import bytes_of, tuple_elements
 from graphtool.program.flow import Op, Result, Wire
 from graphtool.program.module_calls import ModuleCall
-from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.parts import Part, PartKind
 from graphtool.views.figure.stream import Stream
 from graphtool.views.groups import Item, ops_of
 from graphtool.views.sketch import source_of
@@ -22,7 +22,7 @@ class Carried(NamedTuple):
 
 
 def leaving(item: Item, wire: Wire, stream: Stream) -> Carried:
-    while isinstance(item, Part) and item.kind in (Form.REPEAT, Form.BLOCK, Form.LIGHT):
+    while isinstance(item, Part) and item.kind in (PartKind.REPEAT, PartKind.BLOCK, PartKind.LIGHT):
         item = next(each for each in item.members if wire.source in ops_of(each))
     carried = Carried(wire.source, wire.result, _as_made(wire))
     if not isinstance(item, Part):

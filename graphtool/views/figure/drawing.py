@@ -10,7 +10,7 @@ from graphtool.support.reachability import reachable
 from graphtool.views import labels, roles
 from graphtool.views.figure.carried import entering, leaving
 from graphtool.views.figure.naming import Namer
-from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.parts import Part, PartKind
 from graphtool.views.figure.stream import Stream
 from graphtool.views.figure.wording import Wording, faint, strong, without_shared_start
 from graphtool.views.groups import Item, ops_of
@@ -62,7 +62,7 @@ class PanelDrawing:
     def _box(self, name: str, part: Part) -> Box:
         wording = self.wordings[name]
         shape = Shape.PLAIN
-        if part.kind in (Form.REPEAT, Form.LOOP):
+        if part.kind in (PartKind.REPEAT, PartKind.LOOP):
             shape = Shape.STACK
         elif wording.title in roles.JOINS.values():
             shape = Shape.ROUND
@@ -123,7 +123,7 @@ class PanelDrawing:
             wires = [wire for wire in wires if wire.source is op]
             if op in self._stream.handed_on:
                 wires = [self._stream.handed_on[op]]
-            item = self.items[name] if whole.kind == Form.LOOP else whole
+            item = self.items[name] if whole.kind == PartKind.LOOP else whole
             for wire in wires:
                 exits.setdefault(name, set()).add(self._handed_on(name, item, wire))
         are_apart = len(exits) <= (1 if self._stream.is_solver else _MOST_EXITS)

@@ -14,7 +14,7 @@ from graphtool.ir import Frame, LayerForm
 from graphtool.ir.dialects.facts import Kind
 from graphtool.program.calling import is_loop, is_plain_call
 from graphtool.program.module_calls import ModuleCall
-from graphtool.views.figure.parts import Form, Part, merged
+from graphtool.views.figure.parts import Part, PartKind, merged
 from graphtool.views.figure.stream import Stream
 from graphtool.views.groups import Item, heights_of, ops_in
 from graphtool.views.hierarchy import WRAPPER
@@ -76,9 +76,9 @@ class Library:
             (name, package), number = called.most_common(1)[0]
             if 4 * number >= len(ops):
                 detail = f"{'' if number == len(ops) else 'and more, '}{size} of {package}"
-                return Part(Form.STEP, ops, role=Role(name, detail, Kind.LAYOUT, is_known=False))
+                return Part(PartKind.STEP, ops, role=Role(name, detail, Kind.LAYOUT, is_known=False))
         name = packages.most_common(1)[0][0] if packages else "loop state"
-        return Part(Form.STEP, ops, role=Role(name, size, Kind.LAYOUT, is_known=False))
+        return Part(PartKind.STEP, ops, role=Role(name, size, Kind.LAYOUT, is_known=False))
 
 
 def callback_of(op: DrawnOp) -> str:

@@ -14,7 +14,7 @@ from graphtool.support.units import number_text
 from graphtool.views import roles
 from graphtool.views.figure import blocks
 from graphtool.views.figure.arranging import Arrangement, cell_of
-from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.parts import Part, PartKind
 from graphtool.views.figure.stream import Stream
 from graphtool.views.figure.wording import MAX_TITLE, Wording
 from graphtool.views.groups import Item
@@ -32,7 +32,7 @@ class Namer:
 
     def wording(self, part: Part, loops: Sequence[Node]) -> Wording:
         """`loops` are those of which the part is shown for one trip."""
-        if part.kind == Form.REPEAT:
+        if part.kind == PartKind.REPEAT:
             return self._of_repeat(part, loops)
         if part.control:
             return self._of_control(part, loops)
@@ -169,7 +169,7 @@ class Namer:
         role, trips = self._arrangement.role(part), part.control.trips
         told, kind = (role.text, role.kind) if role and role.is_known else ("", BLOCK_KIND)
         title, weights = short_name(part.control.op), self._weights(part, loops)
-        if part.kind == Form.BRANCHES:
+        if part.kind == PartKind.BRANCHES:
             return Wording(title, "", told or count(len(part.control.calls), "branch"), weights, kind)
         times, one_trip = f"×{trips}" if trips is not None else "", [*loops, part.control]
         pieces = self._stream.pieces_in(part.ops)

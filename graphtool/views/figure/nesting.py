@@ -17,8 +17,8 @@ from graphtool.program.module_tree import endings
 from graphtool.program.phases import BACKWARD
 from graphtool.support.sequences import shared_length
 from graphtool.views.figure.libraries import Library, callback_of
-from graphtool.views.figure.parts import Form, Part, without_cycles
-from graphtool.views.figure.steps import Steps
+from graphtool.views.figure.parts import Part, PartKind, without_cycles
+from graphtool.views.figure.steps import StepFinder
 from graphtool.views.figure.stream import Stream
 from graphtool.views.groups import Item, in_order, ops_in, ops_of
 from graphtool.views.hierarchy import instances_by_key
@@ -32,7 +32,7 @@ _MAX_DEPTH = 40
 class Nesting:
     def __init__(self, stream: Stream, collapsed: Patterns) -> None:
         self._stream, self._collapsed = stream, collapsed
-        self._steps = Steps(stream)
+        self._steps = StepFinder(stream)
         self._library = Library(stream)
         stream.is_solver = self._library.drives
         self._scopes = {
@@ -71,7 +71,7 @@ class Nesting:
         scope = self._shared_scope(ops)
         name = _name_of(call)
         if is_gradient:
-            return Part(Form.STEP, ops, role=Role(GRADIENT, f"of {name}" if name else "", BACKWARD))
+            return Part(PartKind.STEP, ops, role=Role(GRADIENT, f"of {name}" if name else "", BACKWARD))
         part = Part(_form_of(call), ops, name, split=partial(self._parts, call=call, depth=len(scope)))
         part.call, part.place = call, (call, scope)
         if call.layer and self._collapsed:
@@ -92,7 +92,7 @@ class Nesting:
             if key is None or self._says_nothing(str(key), held):
                 items += held
                 continue
-            part = Part(Form.CALL, held, str(key), split=partial(self._by_scope, call=call, depth=depth + 1))
+            part = Part(PartKind.CALL, held, str(key), split=partial(self._by_scope, call=call, depth=depth + 1))
             part.place = call, self._shared_scope(held)[: depth + 1]
             part.is_collapsed = self._collapsed.match(endings(part.place[1], "/"))
             items.append(part)
@@ -130,10 +130,10 @@ def _name_of(call: ModuleCall) -> str:
     return name
 
 
-def _form_of(call: ModuleCall) -> Form:
+def _form_of(call: ModuleCall) -> PartKind:
     if call.control is None:
-        return Form.CALL
-    return Form.LOOP if is_loop(call.control) else Form.BRANCHES
+        return PartKind.CALL
+    return PartKind.LOOP if is_loop(call.control) else PartKind.BRANCHES
 
 
 def _callback_scope(op: DrawnOp) -> tuple[str, ...]:

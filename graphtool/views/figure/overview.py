@@ -8,7 +8,7 @@ from graphtool.program.input_uses import steps_of
 from graphtool.program.phases import BACKWARD, UPDATE, Purpose
 from graphtool.views.figure.caption import listed
 from graphtool.views.figure.drawing import PanelDrawing
-from graphtool.views.figure.parts import Form, Part, has_form
+from graphtool.views.figure.parts import Part, PartKind, has_form
 from graphtool.views.figure.stream import Stream
 from graphtool.views.figure.wording import faint, strong
 from graphtool.views.groups import Item, ops_of
@@ -45,7 +45,7 @@ def note_side_inputs(overview: PanelDrawing) -> list[str]:
     widely_read = []
     for op in sorted(readers, key=lambda op: op.index):
         first, *others = readers[op]
-        if others or has_form(overview.items[first], Form.REPEAT, Form.LOOP):
+        if others or has_form(overview.items[first], PartKind.REPEAT, PartKind.LOOP):
             widely_read.append(op.label)
         else:
             notes.setdefault(first, []).append(steps_of(op.label)[-1])

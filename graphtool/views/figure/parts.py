@@ -10,7 +10,7 @@ from graphtool.views.groups import Group, Item, in_order, producers
 from graphtool.views.roles import Role
 
 
-class Form(StrEnum):
+class PartKind(StrEnum):
     STEP = "step"
     """A few ops with one role."""
     CALL = "call"
@@ -27,7 +27,7 @@ class Form(StrEnum):
 class Part(Group):
     def __init__(
         self,
-        form: Form,
+        form: PartKind,
         members: Sequence[Item],
         name: str = "",
         role: Role | None = None,
@@ -47,7 +47,7 @@ class Part(Group):
         return self.call.control if self.call else None
 
 
-def has_form(item: Item, *forms: Form) -> bool:
+def has_form(item: Item, *forms: PartKind) -> bool:
     return isinstance(item, Part) and item.kind in forms
 
 
@@ -76,7 +76,9 @@ def without_cycles(items: list[Item]) -> list[Item]:
             cycle = sorted(set(error.args[1]))
             members = [op for position in cycle for op in getattr(items[position], "ops", [items[position]])]
             names = [item.title for position in cycle if isinstance(item := items[position], Part) and item.title]
-            whole = Part(Form.STEP, members, " and ".join(dict.fromkeys(names)), Role("interleaved", is_known=False))
+            whole = Part(
+                PartKind.STEP, members, " and ".join(dict.fromkeys(names)), Role("interleaved", is_known=False)
+            )
             items = merged(items, [(cycle, whole)])
         else:
             break

@@ -8,7 +8,7 @@ from graphtool.views.browsing import Overview, Section
 from graphtool.views.figure.arranging import Arrangement
 from graphtool.views.figure.drawing import PanelDrawing
 from graphtool.views.figure.naming import Namer
-from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.parts import Part, PartKind
 from graphtool.views.figure.stream import Stream
 from graphtool.views.figure.wording import Wording, without_shared_start
 from graphtool.views.groups import Item
@@ -33,7 +33,7 @@ class Sections:
             title = self._namer.wording(part, loops).title
             yield from (self._instance(each, f"{title} {number}", loops) for number, each in enumerate(part.instances))
         elif self._arrangement.role(part) is None:
-            loops = (*loops, part.control) if part.kind == Form.LOOP and part.control else loops
+            loops = (*loops, part.control) if part.kind == PartKind.LOOP and part.control else loops
             yield from self._sections(self._arrangement.shown(part), loops)
 
     def _instance(self, items: Sequence[Item], title: str, loops: Sequence[Node]) -> Section:
@@ -48,7 +48,7 @@ class Sections:
         wordings = without_shared_start({name: self._namer.wording(part, loops) for name, part in parts.items()})
         sections = []
         for name, part in parts.items():
-            shape = Shape.STACK if part.kind in (Form.REPEAT, Form.LOOP) else Shape.PLAIN
+            shape = Shape.STACK if part.kind in (PartKind.REPEAT, PartKind.LOOP) else Shape.PLAIN
             box = Box("", wordings[name].kind, wordings[name].lines(), shape=shape)
             sections.append(Section(box, self._stream.with_housed(part.ops), list(self._inside(part, loops))))
         return sections

@@ -11,7 +11,7 @@ from graphtool.ir.dialects.facts import Kind
 from graphtool.ir.types import dimensions_of
 from graphtool.program.flow import PORT, Weight, Wire
 from graphtool.views import roles, scalars
-from graphtool.views.figure.parts import Form, Part
+from graphtool.views.figure.parts import Part, PartKind
 from graphtool.views.figure.stream import Stream
 from graphtool.views.roles import Role, name_of, role_of
 from graphtool.views.sketch import DrawnOp, source_of
@@ -33,7 +33,7 @@ _ENDS_OF_A_WHOLE = (
 )
 
 
-class Steps:
+class StepFinder:
     def __init__(self, stream: Stream) -> None:
         self._stream, self._users = stream, stream.users
         self._roles: dict[Hashable, Role] = {}
@@ -64,7 +64,7 @@ class Steps:
         steps = list(ending_at.values())
         if carries:
             steps.insert(0, carries)
-        return [Part(Form.STEP, each, role=self.role(each)) for each in steps]
+        return [Part(PartKind.STEP, each, role=self.role(each)) for each in steps]
 
     def _only_feeder(self, segment: list[DrawnOp], ending_at: dict[DrawnOp, list[DrawnOp]]) -> list[DrawnOp] | None:
         inside = set(segment)

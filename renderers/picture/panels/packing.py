@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from graphtool.limits import TEXT_BLOCK_POINTS
-from graphtool.renderers.picture.panels.sketch import Size, Spot
+from graphtool.renderers.picture.panels.sketch import Bounds, Size
 
 GAP = 8.0
 # A figure that needs its page turned is less welcome.
@@ -21,10 +21,10 @@ class Packing(NamedTuple):
     is_row: bool = False
     panel: int = 0
 
-    def frames(self, left: float, top: float, width: float, height: float) -> Iterator[tuple[int, Spot]]:
+    def frames(self, left: float, top: float, width: float, height: float) -> Iterator[tuple[int, Bounds]]:
         """Each panel's, grown to fill this room."""
         if self.halves is None:
-            yield self.panel, Spot(left + width / 2, top + height / 2, width, height)
+            yield self.panel, Bounds(left + width / 2, top + height / 2, width, height)
             return
         first, second = self.halves
         if self.is_row:

@@ -10,7 +10,7 @@ from graphtool.renderers.picture.engine import Graphviz
 from graphtool.renderers.picture.layout import MARGIN, Layout, Point, Rectangle, Route, caption_below
 from graphtool.renderers.picture.panels.packing import Packing, packed, page_scale
 from graphtool.renderers.picture.panels.rows import in_rows
-from graphtool.renderers.picture.panels.sketch import LABEL_HEIGHT, Graph, Size, Sketch, Spot, side_by_side
+from graphtool.renderers.picture.panels.sketch import LABEL_HEIGHT, Bounds, PanelGraph, PanelLayout, Size, side_by_side
 from graphtool.renderers.picture.panels.u_shape import as_u
 from graphtool.renderers.picture.style import BOX_POINTS, EDGE_POINTS, SMALL_POINTS, TITLE_POINTS, Style
 from graphtool.support.reachability import reachable
@@ -52,7 +52,7 @@ def lay_out_figure(view: View, style: Style, engine: Graphviz) -> tuple[View, La
     return view, _on_page(view, [sketches[at] for at in chosen], frames, Rectangle(0, -packing.height, width, 0))
 
 
-def _sketch(panel: Cluster, edges: Sequence[Edge], is_turned: bool, engine: Graphviz) -> Sketch:
+def _sketch(panel: Cluster, edges: Sequence[Edge], is_turned: bool, engine: Graphviz) -> PanelLayout:
     boxes = boxes_in(panel.parts)
     sizes = {box.id: measure.room_for(box) for box in boxes}
     edges = [edge for edge in edges if edge.source in sizes]
@@ -60,7 +60,7 @@ def _sketch(panel: Cluster, edges: Sequence[Edge], is_turned: bool, engine: Grap
         edge: (measure.line_width((Span(edge.text),), EDGE_POINTS), LABEL_HEIGHT) for edge in edges if edge.text
     }
     round_boxes = frozenset(box.id for box in boxes if box.shape == Shape.ROUND)
-    graph = Graph(sizes, edges, label_sizes, round_boxes, frozenset(box.id for box in boxes if box.badge))
+    graph = PanelGraph(sizes, edges, label_sizes, round_boxes, frozenset(box.id for box in boxes if box.badge))
     if is_turned:
         graph = graph._replace(
             sizes={name: size[::-1] for name, size in sizes.items()},
@@ -79,7 +79,7 @@ def _sketch(panel: Cluster, edges: Sequence[Edge], is_turned: bool, engine: Grap
     return sketch.turned() if is_turned else sketch
 
 
-def _equally_wide(graph: Graph, boxes: Sequence[Box]) -> dict[str, Size]:
+def _equally_wide(graph: PanelGraph, boxes: Sequence[Box]) -> dict[str, Size]:
     """The boxes that have a row to themselves, so that the spine reads as one column."""
     depths = graph.depths()
     square = [box for box in boxes if box.shape in (Shape.PLAIN, Shape.STACK)]
@@ -93,11 +93,11 @@ def _equally_wide(graph: Graph, boxes: Sequence[Box]) -> dict[str, Size]:
     return {name: (graph.sizes[name][0] + more, graph.sizes[name][1]) for name, more in grown.items()}
 
 
-def _components(graph: Graph) -> list[Graph]:
+def _components(graph: PanelGraph) -> list[PanelGraph]:
     def neighbours(name: str) -> list[str]:
         return [end for edge in graph.edges if name in edge[:2] for end in (edge.source, edge.target)]
 
-    parts: list[Graph] = []
+    parts: list[PanelGraph] = []
     for name in graph.sizes:
         if not any(name in each.sizes for each in parts):
             parts.append(graph.only(reachable([name], neighbours)))
@@ -108,12 +108,12 @@ def _title_left(panel: Cluster) -> float:
     return _PADDING + (2 * measure.BADGE_RADIUS + 2 if panel.badge else 0)
 
 
-def _size(panel: Cluster, sketch: Sketch) -> Size:
+def _size(panel: Cluster, sketch: PanelLayout) -> Size:
     bounds, title = sketch.bounds(), _title_left(panel) + measure.line_width(panel.title, TITLE_POINTS)
     return max(bounds.width + _PADDING, title) + _PADDING, bounds.height + _HEADING + _PADDING
 
 
-def _on_page(view: View, sketches: Sequence[Sketch], frames: Sequence[Spot], drawn: Rectangle) -> Layout:
+def _on_page(view: View, sketches: Sequence[PanelLayout], frames: Sequence[Bounds], drawn: Rectangle) -> Layout:
     shapes, titles, routes = {}, {}, {}
     for panel, sketch, frame in zip(view.clusters(), sketches, frames, strict=True):
         bounds = sketch.bounds()
@@ -121,7 +121,7 @@ def _on_page(view: View, sketches: Sequence[Sketch], frames: Sequence[Spot], dra
         shapes[panel.id] = _rectangle(frame)
         shapes |= {box.id: _face(box, _rectangle(boxes[box.id])) for box in boxes_in(panel.parts)}
         width = measure.line_width(panel.title, TITLE_POINTS)
-        titles[panel.id] = _rectangle(Spot(frame.left + _title_left(panel) + width / 2, frame.top + 15, width, 13))
+        titles[panel.id] = _rectangle(Bounds(frame.left + _title_left(panel) + width / 2, frame.top + 15, width, 13))
         for edge, line in lines.items():
             label = labels.get(edge)
             # The room of a stack is wider than its face.
@@ -137,7 +137,7 @@ def _face(box: Box, room: Rectangle) -> Rectangle:
     return Rectangle(room.left + depth, room.bottom + depth, room.right - depth, room.top)
 
 
-def _rectangle(spot: Spot) -> Rectangle:
+def _rectangle(spot: Bounds) -> Rectangle:
     return Rectangle(spot.left, -spot.bottom, spot.right, -spot.top)
 
 

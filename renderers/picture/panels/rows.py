@@ -11,7 +11,7 @@ import graphviz
 
 from graphtool.renderers.picture.engine import Graphviz
 from graphtool.renderers.picture.layout import Point
-from graphtool.renderers.picture.panels.sketch import Graph, Sketch, Spot
+from graphtool.renderers.picture.panels.sketch import Bounds, PanelGraph, PanelLayout
 from graphtool.views.model import Edge
 
 _GAP, _TRACK, _ARROW_ROOM, _SPACING = 14.0, 5.0, 10.0, 12.0
@@ -19,11 +19,11 @@ _CORNER = 9.0
 _LABEL_OFFSET, _BADGE_ROOM = 5.0, 17.0
 
 
-def in_rows(graph: Graph, engine: Graphviz) -> Sketch:
-    return _Rows(graph, engine).sketch()
+def in_rows(graph: PanelGraph, engine: Graphviz) -> PanelLayout:
+    return _RowLayout(graph, engine).sketch()
 
 
-def _rows_of(graph: Graph) -> dict[str, int]:
+def _rows_of(graph: PanelGraph) -> dict[str, int]:
     """As high as it can be, but for what leads from an input to one reader, which stands just above that."""
     rows, sources = graph.depths(), graph.sources()
     readers = Counter(edge.source for edge in graph.edges)
@@ -37,8 +37,8 @@ def _rows_of(graph: Graph) -> dict[str, int]:
     return rows
 
 
-class _Rows:
-    def __init__(self, graph: Graph, engine: Graphviz) -> None:
+class _RowLayout:
+    def __init__(self, graph: PanelGraph, engine: Graphviz) -> None:
         self._graph = graph
         self._row = _rows_of(graph)
         # The edges from one box share a lane, which has a stop in each row that it passes.
@@ -134,16 +134,16 @@ class _Rows:
             tracks[name] = max(met, default=-1) + 1
         return tracks
 
-    def sketch(self) -> Sketch:
+    def sketch(self) -> PanelLayout:
         graph = self._graph
-        boxes: dict[str, Spot] = {}
+        boxes: dict[str, Bounds] = {}
         turns: dict[str, float] = {}
-        labels: dict[Edge, Spot] = {}
+        labels: dict[Edge, Bounds] = {}
         top = 0.0
         for row in range(max(self._row.values()) + 1):
             names = [name for name in graph.sizes if self._row[name] == row]
             height = max((graph.sizes[name][1] for name in names), default=0)
-            boxes |= {name: Spot(self._x[name], top + height / 2, *graph.sizes[name]) for name in names}
+            boxes |= {name: Bounds(self._x[name], top + height / 2, *graph.sizes[name]) for name in names}
             top += height
             placed = self._labels([edge for edge in graph.label_sizes if edge.source in names], row, top)
             labels |= placed
@@ -152,9 +152,11 @@ class _Rows:
             turns |= {name: top + max(6, label_room + 3) + _TRACK * track for name, track in tracks.items()}
             lowest = max((turns[name] for name in tracks), default=top - _GAP)
             top = max(top + _GAP, top + label_room + 5, lowest + _ARROW_ROOM)
-        return Sketch(boxes, {edge: self._line(stops, boxes, turns) for edge, stops in self._stops.items()}, labels)
+        return PanelLayout(
+            boxes, {edge: self._line(stops, boxes, turns) for edge, stops in self._stops.items()}, labels
+        )
 
-    def _labels(self, edges: Sequence[Edge], row: int, top: float) -> dict[Edge, Spot]:
+    def _labels(self, edges: Sequence[Edge], row: int, top: float) -> dict[Edge, Bounds]:
         """Beside the start of its edge, on the first side that has room."""
         taken = [(self._x[name], self._x[name]) for name, each in self._row.items() if each == row]
         for name in (each for each in self._graph.lettered if self._row.get(each) == row + 1):
@@ -166,11 +168,11 @@ class _Rows:
             for left in (stem + _LABEL_OFFSET, stem - _LABEL_OFFSET - width):
                 if not any(low < left + width + 2 and left - 2 < high for low, high in taken):
                     taken.append((left, left + width))
-                    placed[edge] = Spot(left + width / 2, top + 2 + height / 2, width, height)
+                    placed[edge] = Bounds(left + width / 2, top + 2 + height / 2, width, height)
                     break
         return placed
 
-    def _line(self, stops: Sequence[str], boxes: dict[str, Spot], turns: dict[str, float]) -> list[Point]:
+    def _line(self, stops: Sequence[str], boxes: dict[str, Bounds], turns: dict[str, float]) -> list[Point]:
         source, target = boxes[stops[0]], boxes[stops[-1]]
         line = [(source.x, source.bottom)]
         for hop in itertools.pairwise(stops):

@@ -12,7 +12,7 @@ Size = tuple[float, float]
 LABEL_HEIGHT = 11.0
 
 
-class Spot(NamedTuple):
+class Bounds(NamedTuple):
     x: float
     y: float
     """Of its centre."""
@@ -36,43 +36,43 @@ class Spot(NamedTuple):
         return self.y + self.height / 2
 
 
-class Sketch(NamedTuple):
-    boxes: dict[str, Spot]
+class PanelLayout(NamedTuple):
+    boxes: dict[str, Bounds]
     lines: dict[Edge, list[Point]]
     """The corners of each edge, to the tip of its arrow."""
-    labels: dict[Edge, Spot]
+    labels: dict[Edge, Bounds]
 
-    def bounds(self) -> Spot:
+    def bounds(self) -> Bounds:
         spots = [*self.boxes.values(), *self.labels.values()]
-        spots += [Spot(x, y, 0, 0) for line in self.lines.values() for x, y in line]
+        spots += [Bounds(x, y, 0, 0) for line in self.lines.values() for x, y in line]
         left, right = min(each.left for each in spots), max(each.right for each in spots)
         top, bottom = min(each.top for each in spots), max(each.bottom for each in spots)
-        return Spot((left + right) / 2, (top + bottom) / 2, right - left, bottom - top)
+        return Bounds((left + right) / 2, (top + bottom) / 2, right - left, bottom - top)
 
-    def moved(self, across: float, down: float) -> "Sketch":
-        def move(spot: Spot) -> Spot:
+    def moved(self, across: float, down: float) -> "PanelLayout":
+        def move(spot: Bounds) -> Bounds:
             return spot._replace(x=spot.x + across, y=spot.y + down)
 
-        return Sketch(
+        return PanelLayout(
             {name: move(spot) for name, spot in self.boxes.items()},
             {edge: [(x + across, y + down) for x, y in line] for edge, line in self.lines.items()},
             {edge: move(spot) for edge, spot in self.labels.items()},
         )
 
-    def turned(self) -> "Sketch":
+    def turned(self) -> "PanelLayout":
         """So that values flow to the right."""
 
-        def turn(spot: Spot) -> Spot:
-            return Spot(spot.y, spot.x, spot.height, spot.width)
+        def turn(spot: Bounds) -> Bounds:
+            return Bounds(spot.y, spot.x, spot.height, spot.width)
 
-        return Sketch(
+        return PanelLayout(
             {name: turn(spot) for name, spot in self.boxes.items()},
             {edge: [(y, x) for x, y in line] for edge, line in self.lines.items()},
             {edge: turn(spot) for edge, spot in self.labels.items()},
         )
 
 
-class Graph(NamedTuple):
+class PanelGraph(NamedTuple):
     sizes: Mapping[str, Size]
     edges: Sequence[Edge]
     label_sizes: Mapping[Edge, Size]
@@ -102,17 +102,17 @@ class Graph(NamedTuple):
             path.append(before[(len(before) - 1) // 2])
         return path[::-1]
 
-    def only(self, names: Iterable[str]) -> "Graph":
+    def only(self, names: Iterable[str]) -> "PanelGraph":
         kept = set(names)
         sizes = {name: size for name, size in self.sizes.items() if name in kept}
         return self._replace(sizes=sizes, edges=[edge for edge in self.edges if edge.source in kept])
 
 
-def side_by_side(sketches: Sequence[Sketch], gap: float) -> Sketch:
-    whole, left = Sketch({}, {}, {}), 0.0
+def side_by_side(sketches: Sequence[PanelLayout], gap: float) -> PanelLayout:
+    whole, left = PanelLayout({}, {}, {}), 0.0
     for sketch in sketches:
         bounds = sketch.bounds()
         boxes, lines, labels = sketch.moved(left - bounds.left, -bounds.top)
-        whole = Sketch(whole.boxes | boxes, whole.lines | lines, whole.labels | labels)
+        whole = PanelLayout(whole.boxes | boxes, whole.lines | lines, whole.labels | labels)
         left += bounds.width + gap
     return whole

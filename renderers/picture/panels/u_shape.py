@@ -3,14 +3,14 @@
 import itertools
 
 from graphtool.renderers.picture.layout import Point
-from graphtool.renderers.picture.panels.sketch import Graph, Sketch, Spot
+from graphtool.renderers.picture.panels.sketch import Bounds, PanelGraph, PanelLayout
 from graphtool.views.model import Edge
 
 _GAP, _BETWEEN = 20.0, 64.0
 _FEWEST_SKIPS = 2
 
 
-def as_u(graph: Graph) -> Sketch | None:
+def as_u(graph: PanelGraph) -> PanelLayout | None:
     """For a connected graph. None where it has any other shape."""
     spine = graph.spine()
     place = {name: position for position, name in enumerate(spine)}
@@ -36,8 +36,8 @@ def as_u(graph: Graph) -> Sketch | None:
             if next_x == x:
                 # On the inside of the U.
                 way = 1 if next_y > first_y else -1
-                labels[edge] = Spot(x + way * (5 + width / 2), first_y + 8 * way, width, height)
-    return Sketch(boxes, lines, labels)
+                labels[edge] = Bounds(x + way * (5 + width / 2), first_y + 8 * way, width, height)
+    return PanelLayout(boxes, lines, labels)
 
 
 _Row = tuple[str, str, str]
@@ -60,7 +60,7 @@ def _rows(spine: list[str], level: list[tuple[int, int]], innermost: tuple[int, 
     return rows
 
 
-def _placed(graph: Graph, rows: list[_Row]) -> dict[str, Spot]:
+def _placed(graph: PanelGraph, rows: list[_Row]) -> dict[str, Bounds]:
     left, middle, right = (max(graph.sizes[name][0] for name in column if name) for column in zip(*rows, strict=True))
     apart = max((left + right) / 2 + _BETWEEN, middle + 2 * _GAP)
     boxes, top = {}, 0.0
@@ -68,12 +68,12 @@ def _placed(graph: Graph, rows: list[_Row]) -> dict[str, Spot]:
         height = max(graph.sizes[name][1] for name in row if name)
         for name, x in zip(row, (0, apart / 2, apart), strict=True):
             if name:
-                boxes[name] = Spot(x, top + height / 2, *graph.sizes[name])
+                boxes[name] = Bounds(x, top + height / 2, *graph.sizes[name])
         top += height + _GAP
     return boxes
 
 
-def _line(edge: Edge, boxes: dict[str, Spot], place: dict[str, int]) -> list[Point]:
+def _line(edge: Edge, boxes: dict[str, Bounds], place: dict[str, int]) -> list[Point]:
     source, target = boxes[edge.source], boxes[edge.target]
     if place[edge.target] > place[edge.source] + 1:
         return [(source.right, source.y), (target.left, target.y + max(-6, min(6, source.y - target.y)))]

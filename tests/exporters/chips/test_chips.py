@@ -15,7 +15,7 @@ from graphtool.exporters.chips import compilers
 from graphtool.exporters.chips.catalogue import GPUS, requested
 from graphtool.exporters.chips.gpu_config import config_of
 from graphtool.exporters.chips.refusal import too_large
-from graphtool.ir.report import Chip, Report
+from graphtool.ir.report import Chip, ModuleReport
 from graphtool.program.program import Program
 from tests.helpers.commands import refused, run
 from tests.helpers.support import f32, traced, write
@@ -154,7 +154,7 @@ def test_other_errors_of_a_compiler():
 
 def least(function, *arguments):
     chip = Chip("", "cuda", bandwidth=1e6, cache=1000, flops={32: 1e9, 16: 4e9})
-    program = Program(traced(function, *arguments)._replace(report=Report(chip=chip)))
+    program = Program(traced(function, *arguments)._replace(report=ModuleReport(chip=chip)))
     return program.overlay(TimeBound).total(program.main.usage)
 
 

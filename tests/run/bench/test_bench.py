@@ -15,11 +15,11 @@ from graphtool.exporters.options import ExportOptions, Hardware
 from graphtool.renderers.reports.sweep_plot import sweep_svg
 from graphtool.renderers.reports.timings import timings_text
 from graphtool.run.bench import agreement
-from graphtool.run.bench.contestant import Entry
+from graphtool.run.bench.contestant import Entrant
 from graphtool.run.bench.engines.engine import compilations
 from graphtool.run.bench.engines.lineup import Lineup
-from graphtool.run.bench.engines.records import Machine, Values
-from graphtool.run.bench.results import Floor, Report, Row, Series, Sweep, Timing
+from graphtool.run.bench.engines.records import BenchMachine, CallResults
+from graphtool.run.bench.results import BenchReport, Floor, Row, Samples, Series, Sweep
 from graphtool.run.bench.rounds import _Heat, _Lane, parse_sweep, run_bench
 from graphtool.support.units import seconds_text
 from graphtool.usercode.frames import FrameMaker
@@ -84,7 +84,7 @@ def test_an_engine_that_hangs_or_is_missing_costs_only_its_row(folder):
     write(
         "m.py", "import time\ndef f(x):\n    if not isinstance(x, np.ndarray):\n        time.sleep(1000)\n    return x"
     )
-    entry = Entry("m:f", "m:f", ExportOptions(TraceOptions((parse_shape("f32[n]"),))), ".", 100, engine_timeout=3)
+    entry = Entrant("m:f", "m:f", ExportOptions(TraceOptions((parse_shape("f32[n]"),))), ".", 100, engine_timeout=3)
     report = run_bench([entry], ["numpy", "numba", "jax-eager"], Sweep("n", (2, 4)), False)
     errors = [row.error for row in report.rows]
     assert errors[0] == errors[3] == "" and report.rows[0].timing.samples
@@ -332,17 +332,17 @@ def test_transforms_apply_to_the_jax_engines():
     ],
 )
 def test_values_match_up_to_rounding(ours, theirs, matches):
-    one, other = (Values({"result 0": np.array(each)}, (), float(np.finfo("f").eps)) for each in (ours, theirs))
+    one, other = (CallResults({"result 0": np.array(each)}, (), float(np.finfo("f").eps)) for each in (ours, theirs))
     assert (not agreement.difference(one, other)) == matches
 
 
 def report_of(curves, target="m:f"):
-    floor = Timing([1e-5])
-    report = Report(Machine("cpu", True, {"JAX": "1"}), Sweep("n", (100, 10_000)))
+    floor = Samples([1e-5])
+    report = BenchReport(BenchMachine("cpu", True, {"JAX": "1"}), Sweep("n", (100, 10_000)))
     report.floors[Floor("jax-jit", False, "cpu")] = floor
     for place, size in enumerate(report.sweep.sizes):
         for engine, times in curves.items():
-            timing = Timing([times[place] * each for each in (0.9, 0.95, 1, 1.05, 1.1)])
+            timing = Samples([times[place] * each for each in (0.9, 0.95, 1, 1.05, 1.1)])
             report.rows.append(Row(Series(target, engine), size, timing=timing, floor=floor, matches=True))
     return report
 
@@ -360,7 +360,7 @@ def test_crossings_noise_and_dispatch():
 
 @pytest.mark.parametrize(("seconds", "rounds"), [(1e-5, 21), (0.25, 6), (2, 3), (20, 1)])
 def test_a_slow_row_sits_out_rounds(seconds, rounds):
-    lane = _Lane(None, "", Timing())
+    lane = _Lane(None, "", Samples())
     for round_ in range(21):
         if lane.is_due(round_):
             lane.timing.samples.append(seconds)

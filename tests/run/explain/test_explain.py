@@ -14,7 +14,7 @@ from graphtool.exporters.jax.inputs import evaluate_inputs
 from graphtool.renderers.reports.explanation import explanation_json, explanation_text
 from graphtool.run.explain.findings import judge
 from graphtool.run.explain.observer import Observer
-from graphtool.run.explain.report import Role
+from graphtool.run.explain.report import LineRole
 from graphtool.usercode.calling import calls_watched_by
 from sample_programs import control_flow, transformer
 from tests.helpers.commands import refused, run
@@ -58,7 +58,7 @@ def check(folder, monkeypatch):
             for number, line in enumerate(source.splitlines(), 1)
             for word in line.partition("  # ")[2].split()
         ]
-        wanted = {number: word for number, word in marks if word in set(Role) or word == "none"}
+        wanted = {number: word for number, word in marks if word in set(LineRole) or word == "none"}
         assert {number: roles.get(number, "none") for number in wanted} == wanted
         found = sorted((each.line, f"!{each.kind}") for each in explanation.findings)
         assert found == sorted(mark for mark in marks if mark[1].startswith("!"))

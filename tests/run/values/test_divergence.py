@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from graphtool.run.values.held import Held
+from graphtool.run.values.held import RunValue
 from graphtool.run.values.samples import difference, whole_of
 from tests.helpers.values import needs_fused_multiply_add, session_of
 
@@ -123,6 +123,6 @@ def test_the_worst_rounding_of_many_elements_is_no_parting():
     generator = np.random.default_rng(0)
     exact = np.exp(2 * generator.normal(size=100_000))
     rounded = exact * (1 + 0.015 * generator.normal(size=exact.size))
-    assert not difference(whole_of(Held(exact)), whole_of(Held(rounded)), 0.044).is_apart
+    assert not difference(whole_of(RunValue(exact)), whole_of(RunValue(rounded)), 0.044).is_apart
     rounded[exact.argsort()[-5000]] *= 9
-    assert difference(whole_of(Held(exact)), whole_of(Held(rounded)), 0.044).is_apart
+    assert difference(whole_of(RunValue(exact)), whole_of(RunValue(rounded)), 0.044).is_apart

@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 
 from graphtool.run.values import compiled, loops
-from graphtool.run.values.machine import Machine
+from graphtool.run.values.machine import Interpreter
 from tests.helpers.values import checked_run, found, marked
 
 X = np.linspace(0, 39, 40, dtype=np.float32)
@@ -60,8 +60,8 @@ def test_few_trips_of_a_long_loop_are_run_op_by_op(monkeypatch):
     def function(x):
         return lax.fori_loop(0, 100_000, lambda i, c: c / 2 + jnp.sqrt(70_000.5 - i), x)  # nan sqrt [70001]
 
-    bodies, usual = [], Machine.run
-    monkeypatch.setattr(Machine, "run", lambda *arguments: bodies.append(1) or usual(*arguments))
+    bodies, usual = [], Interpreter.run
+    monkeypatch.setattr(Interpreter, "run", lambda *arguments: bodies.append(1) or usual(*arguments))
     run = checked_run(function, X)
     assert found(run) == marked(function) and len(bodies) < 500
     assert run.origins[0].operands == (-0.5,)

@@ -12,8 +12,8 @@ from typing import Any
 import jax
 
 from graphtool.exporters.jax.standins import StandIns
-from graphtool.run.bench.engines.inputs import Input, Inputs, arrays_in
-from graphtool.run.bench.engines.records import Batch, Setup, Values
+from graphtool.run.bench.engines.inputs import HostArray, Inputs, arrays_in
+from graphtool.run.bench.engines.records import Batch, CallResults, Setup
 from graphtool.run.bench.engines.state import SavedRefs, is_same, results_in, values_of
 from graphtool.support.isolation import no_collection
 from graphtool.usercode.frames import FrameMaker
@@ -38,7 +38,7 @@ compilations = _Compilations()
 
 
 @dataclass(frozen=True)
-class Job:
+class BenchJob:
     function: Any
     inputs: Inputs
     options: TraceOptions
@@ -54,7 +54,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 
 class Engine(abc.ABC):
-    def __init__(self, job: Job, stand_ins: StandIns) -> None:
+    def __init__(self, job: BenchJob, stand_ins: StandIns) -> None:
         self.job, self.stand_ins = job, stand_ins
         self.function = stand_ins.function
         self.setup = Setup()
@@ -69,7 +69,7 @@ class Engine(abc.ABC):
         """Place the arrays, and compile if that can be done ahead."""
 
     @abc.abstractmethod
-    def place(self, each: Input) -> Any: ...
+    def place(self, each: HostArray) -> Any: ...
 
     @abc.abstractmethod
     def first_call(self, call: Callable[[], Any]) -> Any:
@@ -89,7 +89,7 @@ class Engine(abc.ABC):
     def lose_caches(self) -> None:  # noqa: B027
         """JAX's caches have been emptied for another engine."""
 
-    def prepare(self) -> Values:
+    def prepare(self) -> CallResults:
         inputs = self.job.inputs.arrays
         try:
             with self.stand_ins.in_place():
@@ -144,7 +144,7 @@ def replaced_arrays(arguments: Any, given: list[Any], results: list[Any]) -> lis
     return [each for each in arrays_in(arguments) if id(each) not in known]
 
 
-def _is_spent(array: Any, origin: Input) -> bool:
+def _is_spent(array: Any, origin: HostArray) -> bool:
     if isinstance(array, jax.Array):
         return bool(array.is_deleted())
     return not is_same(array, origin.host)

@@ -29,7 +29,7 @@ _LARGEST_INTEGER = 7
 
 
 @dataclass(frozen=True)
-class Input:
+class HostArray:
     host: Any
     like: Any
     """A `ShapeDtypeStruct`, which has what NumPy cannot hold: a key's type, a sharding, and being a ref."""
@@ -170,7 +170,7 @@ def _shape(array: Any, sizes: Mapping[str, int]) -> tuple[int, ...]:
     return tuple(size if isinstance(size, int) else evaluated(size) for size in array.shape)
 
 
-def _input(leaf: Any, sizes: Mapping[str, int], seed: int) -> Input:
+def _input(leaf: Any, sizes: Mapping[str, int], seed: int) -> HostArray:
     sharding = getattr(leaf, "sharding", None)
     like = jax.ShapeDtypeStruct(
         _shape(leaf, sizes),
@@ -179,7 +179,9 @@ def _input(leaf: Any, sizes: Mapping[str, int], seed: int) -> Input:
         weak_type=getattr(leaf, "weak_type", False),
         is_ref=isinstance(leaf, jax.Ref) or getattr(leaf, "is_ref", False),
     )
-    return Input(np.asarray(_random(like, seed)) if isinstance(leaf, jax.ShapeDtypeStruct) else host_copy(leaf), like)
+    return HostArray(
+        np.asarray(_random(like, seed)) if isinstance(leaf, jax.ShapeDtypeStruct) else host_copy(leaf), like
+    )
 
 
 def host_value(leaf: Any, seed: int) -> Any:

@@ -16,12 +16,12 @@ from graphtool.exporters.jax.numpy_code.proxy import in_jax
 from graphtool.exporters.jax.standins import StandIns, in_numpy
 from graphtool.exporters.options import Hardware
 from graphtool.exporters.python.frameworks import require_timeable
-from graphtool.run.bench.engines.engine import Engine, Job
+from graphtool.run.bench.engines.engine import BenchJob, Engine
 from graphtool.run.bench.engines.inputs import Inputs, Recipe
 from graphtool.run.bench.engines.memory import TooLargeError
 from graphtool.run.bench.engines.on_host import Numba, Numpy, in_numba
 from graphtool.run.bench.engines.on_jax import ASYNC_ELEMENTS, Compiled, Eager, NotJaxError
-from graphtool.run.bench.engines.records import Batch, Machine, Setup, Values
+from graphtool.run.bench.engines.records import Batch, BenchMachine, CallResults, Setup
 from graphtool.run.bench.engines.state import SavedRefs
 from graphtool.usercode.binding import Argument
 from graphtool.usercode.failures import describe_failure
@@ -59,16 +59,16 @@ class Lineup:
         jax.config.update("jax_enable_compilation_cache", False)
         self._refs = SavedRefs()
         self._recipe = Recipe(function, name, source, options)
-        self._job: Job | None = None
+        self._job: BenchJob | None = None
         self._engines: dict[str, Engine] = {}
         self._too_large: TooLargeError | None = None
 
-    def check(self, all_sizes: list[Mapping[str, int]], copies: int) -> Machine:
+    def check(self, all_sizes: list[Mapping[str, int]], copies: int) -> BenchMachine:
         for sizes in all_sizes:
             self._recipe.check(sizes, copies)
         is_async = bool(jax.config.values[_ASYNC_DISPATCH]) if self._device.platform == "cpu" else None
         versions = {"Python": platform.python_version(), "JAX": jax.__version__, "NumPy": np.__version__}
-        return Machine(self._device.device_kind, is_async, versions)
+        return BenchMachine(self._device.device_kind, is_async, versions)
 
     def load(self, sizes: Mapping[str, int], copies: int) -> str:
         """Gives a digest of the inputs."""
@@ -76,14 +76,14 @@ class Lineup:
         # Other targets have taken their share since the first check.
         self._recipe.check(sizes, copies)
         with self._explained():
-            self._job = Job(
+            self._job = BenchJob(
                 self._function, self._recipe.make(sizes), self._options, self._frames, self._refs, self._platform
             )
             # JAX's own start-up is no part of the first engine's work.
             jax.jit(lambda x: x + 1)(jax.device_put(np.float32(0))).block_until_ready()
             return self._job.inputs.digest()
 
-    def prepare(self, name: str) -> tuple[Setup, Values]:
+    def prepare(self, name: str) -> tuple[Setup, CallResults]:
         assert self._job
         if self._too_large:
             raise GraphtoolError(self._too_large.message, self._too_large.hint)
@@ -107,7 +107,7 @@ class Lineup:
         """The same engine, on a function that has next to nothing to compute."""
         inputs = Inputs([Argument("x", np.ones(2 * ASYNC_ELEMENTS if is_async else 1, np.float32))])
         function = _first_element if name == "numba" else _next_to_nothing
-        job = Job(function, inputs, TraceOptions(), _Ours(), self._refs, self._platform)
+        job = BenchJob(function, inputs, TraceOptions(), _Ours(), self._refs, self._platform)
         self._engines[key], _ = _prepared(name, job)
 
     def batch(self, key: str) -> Batch:
@@ -141,7 +141,7 @@ def _device(hardware: Hardware) -> Any:
     return devices[0]
 
 
-def _prepared(name: str, job: Job) -> tuple[Engine, Values]:
+def _prepared(name: str, job: BenchJob) -> tuple[Engine, CallResults]:
     engine: Engine
     if name in ("numpy", "numba"):
         stand_ins = StandIns(job.function, job.frames, in_numpy if name == "numpy" else in_numba(job.frames))

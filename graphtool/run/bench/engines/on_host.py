@@ -11,7 +11,7 @@ import jax
 from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.standins import in_numpy, is_numbas
 from graphtool.run.bench.engines.engine import Engine, compilations, timed
-from graphtool.run.bench.engines.inputs import Input
+from graphtool.run.bench.engines.inputs import HostArray
 from graphtool.usercode.extras import missing_extra
 from graphtool.usercode.failures import describe_failure, users_line
 from graphtool.usercode.frames import FrameMaker
@@ -20,7 +20,7 @@ _STAGE_LINES = ("Failed in ", "During: ", "File ")
 
 
 class Numpy(Engine):
-    def place(self, each: Input) -> Any:
+    def place(self, each: HostArray) -> Any:
         return each.on_host()
 
     def build(self) -> None:

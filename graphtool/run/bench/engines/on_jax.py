@@ -12,8 +12,8 @@ from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.simplifying import simplified
 from graphtool.exporters.jax.standins import StandIns, is_numbas, uncompiled
 from graphtool.exporters.jax.tracing import is_jitted
-from graphtool.run.bench.engines.engine import Engine, Job, compilations, replaced_arrays, timed
-from graphtool.run.bench.engines.inputs import Input, Inputs
+from graphtool.run.bench.engines.engine import BenchJob, Engine, compilations, replaced_arrays, timed
+from graphtool.run.bench.engines.inputs import HostArray, Inputs
 from graphtool.run.bench.engines.memory import require_room
 from graphtool.run.bench.engines.records import Batch
 from graphtool.run.bench.engines.state import is_result
@@ -27,11 +27,11 @@ class NotJaxError(GraphtoolError):
 
 
 class _OnJax(Engine):
-    def __init__(self, job: Job, stand_ins: StandIns) -> None:
+    def __init__(self, job: BenchJob, stand_ins: StandIns) -> None:
         super().__init__(job, stand_ins)
         self._read_refs: Callable[[list[Any]], Any] | None = None
 
-    def place(self, each: Input) -> Any:
+    def place(self, each: HostArray) -> Any:
         return each.on_device()
 
     def transfer(self) -> None:
@@ -138,7 +138,7 @@ def _ready(result: Any) -> Any:
     return result.block_until_ready() if hasattr(result, "block_until_ready") else jax.block_until_ready(result)
 
 
-def _of_arrays(function: Callable[..., Any], job: Job) -> Callable[..., Any]:
+def _of_arrays(function: Callable[..., Any], job: BenchJob) -> Callable[..., Any]:
     """The function with its transformations, from the arrays of its arguments to a list of arrays."""
 
     def call(*arrays: Any) -> Any:

@@ -17,7 +17,7 @@ from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import facts_of
 from graphtool.ir.timing import Timing
 from graphtool.program.calling import is_fusion, runs_of
-from graphtool.run.bench.engines.inputs import Input, Inputs, arrays_in
+from graphtool.run.bench.engines.inputs import HostArray, Inputs, arrays_in
 from graphtool.run.bench.engines.memory import require_room
 from graphtool.usercode.binding import Argument
 from graphtool.usercode.inputs import Given
@@ -132,7 +132,7 @@ class _Caller:
 
     def _placed(self, position: int) -> Any:
         source, sharding = self._sources[position], self._shardings[position]
-        value = source.on_device() if isinstance(source, Input) else source
+        value = source.on_device() if isinstance(source, HostArray) else source
         if isinstance(value, jax.Ref) or sharding is None:
             return value
         return jax.block_until_ready(jax.device_put(value, sharding))
@@ -165,7 +165,7 @@ def _taken_by(
     if executable.users_trace is None:
         given = iter(positional)
         values = [named[each.name] if each.is_keyword else next(given) for each in arguments]
-        return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, Input)]
+        return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, HostArray)]
     wanted, wanted_by_name = executable.compiled.args_info
     if len(wanted) < len(positional):
         # The others are static. Only its name tells a static number from one that is traced.
@@ -185,4 +185,4 @@ def _taken_by(
 
 
 def _has_arrays(value: Any) -> bool:
-    return any(isinstance(leaf, Input) for leaf in jax.tree.leaves(value))
+    return any(isinstance(leaf, HostArray) for leaf in jax.tree.leaves(value))

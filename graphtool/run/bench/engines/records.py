@@ -8,7 +8,7 @@ ENGINES = ("numpy", "numba", "autograph", "jax-jit", "jax-eager")
 
 
 @dataclass(frozen=True)
-class Machine:
+class BenchMachine:
     device: str
     async_dispatch: bool | None
     """Whether the CPU may run a call on another thread. None for any other device."""
@@ -16,7 +16,7 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Values:
+class CallResults:
     """A call's results and the state that it changed, as NumPy arrays."""
 
     arrays: dict[str, Any]

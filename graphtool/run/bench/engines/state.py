@@ -12,7 +12,7 @@ from graphtool.errors import GraphtoolError
 from graphtool.exporters.jax.tracing import is_array
 from graphtool.ir.types import array_type, element_name
 from graphtool.run.bench.engines.inputs import host_copy
-from graphtool.run.bench.engines.records import Values
+from graphtool.run.bench.engines.records import CallResults
 
 
 class SavedRefs:
@@ -57,7 +57,7 @@ def results_in(tree: Any) -> list[Any]:
     return list(filter(is_result, leaves))
 
 
-def values_of(results: list[Any], state: dict[str, Any], input_dtypes: Iterable[Any]) -> Values:
+def values_of(results: list[Any], state: dict[str, Any], input_dtypes: Iterable[Any]) -> CallResults:
     arrays = {f"result {number}": host_copy(each) for number, each in enumerate(results)}
     types = [_type_of(each) for each in results]
     arrays |= {name: host_copy(each) for name, each in state.items()}
@@ -66,7 +66,7 @@ def values_of(results: list[Any], state: dict[str, Any], input_dtypes: Iterable[
     epsilon = max((float(each.eps) for each in map(jnp.finfo, floats)), default=0.0)
     # NumPy has no arithmetic of its own for bfloat16 and its like.
     plain = {name: each if each.dtype.isbuiltin == 1 else each.astype(np.float32) for name, each in arrays.items()}
-    return Values(plain, tuple(types), epsilon)
+    return CallResults(plain, tuple(types), epsilon)
 
 
 def _type_of(value: Any) -> str:
