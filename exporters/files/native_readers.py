@@ -1,6 +1,7 @@
 """Read what needs jaxlib's C++ parsers. They run in a worker, since broken input can abort the process."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -74,6 +75,13 @@ def _require_shallow(text: str, file: str, first_line: int) -> None:
             raise GraphtoolError(f"{file}:{line}: brackets nest deeper than the limit of {MAX_NESTING}")
 
 
+def _stray_character(text: str) -> str:
+    """Text from a web page or a terminal may hold one that cannot be seen."""
+    code = re.sub(rf"{STRING}|//.*", "", text)
+    stray = re.search(r"[^\t\n -~]", code)
+    return f"unexpected {unicodedata.name(stray[0], 'control character').lower()}, {stray[0]!a}" if stray else ""
+
+
 def _read_stablehlo(source: str | bytes, file: str, first_line: int, keep_native: bool) -> Export:
     ir, context = private.mlir(), private.mlir_context()
     try:
@@ -87,7 +95,10 @@ def _read_stablehlo(source: str | bytes, file: str, first_line: int, keep_native
     except (ir.MLIRError, ValueError) as error:
         found = _DIAGNOSTIC.search(str(error))
         line = f":{first_line + int(found[1] or 1) - 1}" if found and isinstance(source, str) else ""
-        raise GraphtoolError(f"{file}{line}: {found[2] if found else error}") from None
+        problem = found[2] if found else str(error)
+        if problem == "unexpected character" and isinstance(source, str):
+            problem = _stray_character(source) or problem
+        raise GraphtoolError(f"{file}{line}: {problem}") from None
     if not keep_native:
         return Export(module)
     if isinstance(source, str) and not parsed.is_printable:

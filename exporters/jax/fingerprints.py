@@ -1,7 +1,8 @@
 """A digest of Python code that an equation holds and no op shows: a custom derivative's rule, or a callback.
 
 It covers the user's functions that the code can call, and the values that they read. It does not cover their names,
-their comments or their layout. The code is read and never run, because a rule may raise or have effects.
+their comments or their layout. The code is read and never run, because a rule may raise or have effects,
+and its trace would differ with every change of shape.
 """
 
 import collections

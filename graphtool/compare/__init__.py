@@ -1,4 +1,4 @@
 """Compare two modules.
 
-Whether they differ is decided exactly, by `canonical`. Matching, which is a heuristic, only explains how.
+Whether they differ is decided exactly, by `canonical`. Pairing, which is a heuristic, only explains how.
 """

@@ -1,5 +1,6 @@
 """Run Graphviz's layout, as graphviz-pure has it: one program that needs no library and no font of the system's.
 
+It starts in milliseconds, where a WebAssembly build would take most of a second to compile in each command.
 A worker starts it, so that it ends at a time-out, and with the command even if that is killed.
 """
 

@@ -1,6 +1,6 @@
 """Run a graph op by op, and follow each NaN and infinity from the op that made it to the results.
 
-jaxpr and Module ─► plan ─► machine ─┬─► ranges, births ─► findings ─► Run
+jaxpr and Module ─► plan ─► machine ─┬─► ranges, births ─► findings ─► ValuesRun
                                      └─► recording ─► parting
                             whole ─► the same under `jax.jit` ─► jitted, switches
 

@@ -126,6 +126,11 @@ def test_broken_stablehlo_has_its_line():
         parsed("a log line\n\nfunc.func @main() -> tensor<f32> {\n  return %x : tensor<f32>\n}\n")
 
 
+def test_a_character_that_cannot_be_seen_is_named():
+    with pytest.raises(GraphtoolError, match="dump:2: unexpected no-break space"):
+        parsed("func.func @main() { // é\n\xa0\xa0return\n}\n")
+
+
 @pytest.mark.parametrize("kind", ["hlo", "stablehlo"])
 def test_several_modules_in_one_file(kind):
     first, second = (sample(kind).replace("jit_rnn", name) for name in ("first", "second"))
