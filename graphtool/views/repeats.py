@@ -130,7 +130,7 @@ def _best_start(items: Sequence[Item], tokens: list[int], start: int, period: in
     """A run often has a partial instance to spare. Start it where the fewest values pass from one to the next."""
     end = start + period * times
     slack = 0
-    while end + slack < high and slack < period - 1 and tokens[end + slack] == tokens[end + slack - period]:
+    while end + slack < high and tokens[end + slack] == tokens[end + slack - period]:
         slack += 1
     if not slack:
         return start

@@ -57,7 +57,7 @@ class PanelDrawing:
         self.has_dropped_edges = False
         self._connect(whole)
         if whole:
-            self._add_exits(whole)
+            self._add_exits(whole, loops)
 
     def _box(self, name: str, part: Part) -> Box:
         wording = self.wordings[name]
@@ -115,14 +115,17 @@ class PanelDrawing:
             return "" if title in roles.JOINS.values() else title
         return self._parent._origin_of(op) if self._parent else ""
 
-    def _add_exits(self, whole: Part) -> None:
+    def _add_exits(self, whole: Part, loops: Sequence[Node]) -> None:
         exits: dict[str, set[str]] = {}
         for name, op in ((name, op) for name, item in self.items.items() for op in ops_of(item)):
             readers = [user for user in self._stream.users[op] if user not in self._box_of]
             wires = [use.value for user in readers for use in user.uses if isinstance(use.value, Wire)]
             wires = [wire for wire in wires if wire.source is op]
             if op in self._stream.handed_on:
-                wires = [self._stream.handed_on[op]]
+                wire, loop = self._stream.handed_on[op]
+                # What a loop in this panel hands to its own next trip does not leave the panel.
+                if any(loop is each for each in loops):
+                    wires = [wire]
             item = self.items[name] if whole.kind == PartKind.LOOP else whole
             for wire in wires:
                 exits.setdefault(name, set()).add(self._handed_on(name, item, wire))

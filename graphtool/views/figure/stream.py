@@ -9,7 +9,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from graphtool.errors import count
-from graphtool.ir import Literal, Module
+from graphtool.ir import Literal, Module, Node
 from graphtool.ir.dialects.attributes import is_switched_off
 from graphtool.ir.dialects.facts import Kind, Trait
 from graphtool.ir.dialects.ops import common_name, facts_of
@@ -45,19 +45,18 @@ class Stream:
         shown = self._shown(outputs, active)
         self.other_results = [op for op in outputs if op not in shown]
         """New weights and state, gradients, and what no activation leads to."""
-        ends = [*shown, *(op for op in ahead if op in active and _has_effect(op))]
+        ends = [*shown, *(op for op in ahead if _has_effect(op))]
         primal = phases.primal_ops(ahead, ends) & active
+        primal |= _combined_collectives(primal) & active
         self.is_solver = False
         """Whether a library's loop runs the user's code. `Nesting` finds that out."""
-        self.differentiated = _differentiated(
-            {op: self.modules.call_of[op] for op in ahead if op in primal or op.kind == INPUT}
-        )
+        self.differentiated = _differentiated({op: self.modules.call_of[op] for op in primal})
         self.is_partitioned = _is_partitioned(graph.ops, module)
         self.housed: dict[DrawnOp, list[Op]] = {}
         self.pieces: dict[DrawnOp, list[Piece]] = {}
-        self.handed_on: dict[DrawnOp, Wire] = {}
-        """What a loop's body makes for its next trip."""
-        hosts = _hosts([op for op in ahead if op.kind != OUTPUT or op in shown], primal, active)
+        self.handed_on: dict[DrawnOp, tuple[Wire, Node | None]] = {}
+        """What a loop's body makes for its next trip, and that loop."""
+        hosts = _hosts(ahead, primal, active)
         self.ops = self._drawn(*self._rewire(ahead, primal, active, hosts), marks)
         self._bundle_inputs(hosts)
         self._house(ahead, hosts)
@@ -77,13 +76,13 @@ class Stream:
 
     def _rewire(
         self, ahead: Sequence[Op], primal: set[Op], active: set[Op], hosts: dict[Op, Op]
-    ) -> tuple[dict[Op, list[Use]], list[Wire]]:
-        """What each op that is kept then reads, and the wires to a loop's next trip."""
+    ) -> tuple[dict[Op, list[Use]], dict[Op, Wire]]:
+        """What each op that is kept then reads, and the wire to each port for a loop's next trip."""
         sides, number = Sides(self.weights), Numbering()
         readers = _readers(primal)
         passed: dict[Op, Wire] = {}
         kept: dict[Op, list[Use]] = {}
-        handed_on = []
+        handed_on: dict[Op, Wire] = {}
         # XLA copies a cheap op into each fusion that reads it.
         fused: dict[Hashable, Op] = {}
         for op in ahead:
@@ -95,7 +94,7 @@ class Stream:
                 continue
             uses = []
             for position, value, label in op.uses:
-                value = behind(value) if type(value) is Wire and _is_barrier(value.source) else value
+                value = behind(value) if type(value) is Wire and value.source not in primal else value
                 if type(value) is Wire and value.source in passed:
                     earlier = passed[value.source]
                     value = Wire(earlier.source, value.type, earlier.result + value.result, earlier.via, earlier.route)
@@ -108,7 +107,7 @@ class Stream:
                 via = through(wire.via, op.node, number) if op.node else wire.via
                 passed[op] = Wire(wire.source, wire.type, wire.result, via, (*wire.route[: MAX_ROUTE - 1], op))
                 if op.label == "next carry":
-                    handed_on.append(wire)
+                    handed_on[op] = wire
                 hosts[op] = wire.source
                 continue
             if (
@@ -117,14 +116,14 @@ class Stream:
             ):
                 passed[op], hosts[op] = Wire(first, op.type), first
                 continue
-            if not wires and op.kind != INPUT:
+            if not wires:
                 uses += self._indices_of(uses, kept)
             if op.kind == PORT and op.label == "merge":
                 uses += [Use(-1, Wire(selector, "")) for selector in op.region.guards if selector in kept]
             kept[op] = uses
         return kept, handed_on
 
-    def _drawn(self, kept: dict[Op, list[Use]], handed_on: list[Wire], marks: Mapping[int, str]) -> list[DrawnOp]:
+    def _drawn(self, kept: dict[Op, list[Use]], handed_on: dict[Op, Wire], marks: Mapping[int, str]) -> list[DrawnOp]:
         drawn = {op: DrawnOp(op) for op in sorted(kept, key=lambda op: op.index)}
         for op, own in drawn.items():
             own.read_through(kept[op], drawn)
@@ -132,7 +131,9 @@ class Stream:
             # Where XLA drew a fusion's borders does not make one layer unlike another.
             while own.region.kind == "fusion" and own.region.parent:
                 own.region = own.region.parent
-        self.handed_on = {drawn[wire.source]: wire._replace(source=drawn[wire.source]) for wire in handed_on}
+        for port, wire in handed_on.items():
+            source = drawn[wire.source]
+            self.handed_on[source] = wire._replace(source=source), port.region.node
         return list(drawn.values())
 
     def _what_it_computes(self, op: Op, uses: Sequence[Use]) -> Hashable:
@@ -187,7 +188,8 @@ class Stream:
                 self.update.append(op)
             elif own := (drawn[host] if host and host.kind != INPUT else first):
                 self.housed.setdefault(own, []).append(op)
-                if op in pieces and not _is_barrier(op) and (_transforms(op) or op in self.weights.from_data):
+                only_moves = op.kind in (Kind.LAYOUT, Kind.COLLECTIVE)
+                if op in pieces and not only_moves and (_transforms(op) or op in self.weights.from_data):
                     self.pieces.setdefault(own, []).extend(pieces[op])
 
     def with_housed(self, ops: Iterable[DrawnOp]) -> list[Op]:
@@ -227,8 +229,10 @@ def _transforms(op: Op) -> bool:
     return op.kind == Kind.CONTRACTION or (op.node is not None and common_name(op.node.op) == "gather")
 
 
-def _is_barrier(op: Op) -> bool:
-    return op.kind == Kind.LAYOUT
+def _combined_collectives(primal: set[Op]) -> set[Op]:
+    """Those of activations alone. The search for `primal` looks through them, as it does through a barrier."""
+    read = {source for op in primal for source in op.sources if source.kind == Kind.COLLECTIVE}
+    return {op for op in read if primal.issuperset(op.sources)}
 
 
 def _readers(ops: Iterable[Op]) -> dict[Op, list[Op]]:
@@ -263,10 +267,8 @@ def _hosts(ops: Sequence[Op], primal: set[Op], active: set[Op]) -> dict[Op, Op]:
             for source in op.sources:
                 if source not in active:
                     hosts[source] = host
-            if op.next and op.next not in active:
-                hosts.setdefault(op.next, host)
     for op in ops:
-        if op not in primal and op not in hosts and op.kind != INPUT:
+        if op not in hosts:
             found = (source if source in primal else hosts.get(source) for source in op.sources)
             if host := next(filter(None, found), None):
                 hosts[op] = host
