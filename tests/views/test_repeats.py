@@ -35,11 +35,17 @@ def stack_of(layer, odd=ODD):
     return network
 
 
-def runs(module, shape_of=repeats.exact, **options):
-    """The numbers of the layers in each run, with reshapes folded in as in a large picture."""
+def layers_of(module, **options):
+    """With reshapes folded in, as in a large picture."""
     root = prepare(Program(module), ViewOptions(**options), limit=1).root
     layers = [part for part in root.parts if isinstance(part, Group) and part.title.startswith("layer_")]
     assert len(layers) == LAYERS
+    return layers
+
+
+def runs(module, shape_of=repeats.exact, **options):
+    """The numbers of the layers in each run."""
+    layers = layers_of(module, **options)
     folded = repeats.fold_repeats(layers, 1, in_pairs=True, shape_of=shape_of)
     return [[layers.index(each) for held in run.instances or [[run]] for each in held] for run in folded]
 
@@ -110,6 +116,124 @@ def test_a_first_layer_that_reads_two_values_for_one_stays_apart():
 
     module = traced(stack_of(layer, 0), [f32(4)], f32(4))
     assert runs(module) == [[0], list(range(1, LAYERS))]
+
+
+def test_a_layer_that_crosses_the_two_values_it_is_handed_is_in_no_run():
+    def network(x, y):
+        for number in range(LAYERS):
+            x, y = either(number == ODD, x, y)
+            with jax.named_scope(f"layer_{number}"):
+                x, y = lax.sin(x), lax.cos(y)
+        return x, y
+
+    assert not any(ODD - 1 in run and ODD in run for run in runs(traced(network, f32(4), f32(4))))
+
+
+def test_layers_that_each_read_a_value_from_two_layers_back_are_one_run():
+    def network(x, *skips):
+        skips = list(skips)
+        for number in range(LAYERS):
+            with jax.named_scope(f"layer_{number}"):
+                skips.append(lax.sin(x))
+                x = lax.sub(skips[-1], skips[number])
+        return x, skips[-2:]
+
+    assert runs(traced(network, f32(4), f32(4), f32(4))) == [list(range(LAYERS))]
+
+
+def ordered_layers(predecessors):
+    """HLO in which the cosine of each layer waits for the ops that are given for its number."""
+    lines = ["HloModule ordered", "ENTRY main {", "x0 = f32[4] parameter(0)", "start = f32[4] exponential(x0)"]
+    for n in range(LAYERS):
+        scope = f'metadata={{op_name="jit(main)/layer_{n}/op"}}'
+        order = f", control-predecessors={{{predecessors[n]}}}" if n in predecessors else ""
+        lines.append(f"sine{n} = f32[4] sine(x{n}), {scope}")
+        lines.append(f"cosine{n} = f32[4] cosine(x{n}){order}, {scope}")
+        lines.append(f"x{n + 1} = f32[4] subtract(sine{n}, cosine{n}), {scope}")
+    return parsed("\n".join([*lines, f"ROOT result = f32[4] add(start, x{LAYERS})", "}"]))
+
+
+def test_a_layer_whose_ops_wait_for_each_other_is_in_no_run():
+    assert [ODD] in runs(ordered_layers({ODD: f"sine{ODD}"}))
+
+
+def test_layers_that_wait_for_an_op_outside_them_are_one_run():
+    assert runs(ordered_layers({n: f"sine{n}, start" for n in range(LAYERS)})) == [list(range(LAYERS))]
+
+
+def test_layers_that_each_share_a_weight_with_the_next_are_one_run():
+    module = traced(stack_of(lambda x, w, i, _: x @ w[i] @ w[i + 1]), *ARGUMENTS)
+    assert runs(module) == [list(range(LAYERS))]
+
+
+def test_a_layer_that_reads_a_weight_of_the_last_but_one_is_in_no_run():
+    def layer(x, weights, number, is_odd):
+        x = x @ weights[number] @ weights[0 if is_odd else LAYERS + number]
+        return lax.sub(*either(number == 0, lax.sin(x), lax.cos(x)))
+
+    assert [2] in runs(traced(stack_of(layer, odd=2), *ARGUMENTS))
+
+
+def test_equal_indices_in_different_places_do_not_cut_a_run():
+    def layer(x, weights, number, _):
+        return x * lax.slice(weights[0], (number,), (number + 1,)) + lax.slice(weights[0], (number + 1,), (number + 2,))
+
+    module = traced(stack_of(layer), [f32(LAYERS + 1)], f32(1))
+    assert runs(module) == [list(range(LAYERS))]
+
+
+def test_the_order_of_equal_ops_on_different_weights_does_not_cut_a_run():
+    def layer(x, weights, number, is_odd):
+        tied, other = weights[number], weights[LAYERS + number]
+        first, second = either(is_odd, *[x @ each for each in either(is_odd, tied, other)])
+        return lax.sin(first) @ tied - second
+
+    assert runs(traced(stack_of(layer), *ARGUMENTS)) == [list(range(LAYERS))]
+
+
+def only_run(module):
+    root = prepare(Program(module), ViewOptions(), limit=1).root
+    (run,) = [each for each in repeats.fold_repeats(root.parts, 1, in_pairs=True) if isinstance(each, Group)]
+    return run
+
+
+@pytest.mark.parametrize("layer", ["sin sin sin cos sin sin cos sin", "exp exp cos sin cos cos exp sin"])
+def test_a_pair_of_layers_is_found_though_each_op_comes_again_within_one(layer):
+    def network(x):
+        for name in layer.split() * 2:
+            x = getattr(lax, name)(x)
+        return x
+
+    assert [[op.label for op in each] for each in only_run(traced(network, f32(4))).instances] == [layer.split()] * 2
+
+
+def test_a_weight_and_not_an_activation_starts_a_layer():
+    def network(params, x):
+        x = lax.tanh(x)
+        for layer in params:
+            x = lax.tanh((x * layer["gain"]) @ layer["kernel"])
+        return x
+
+    run = only_run(traced(network, [{"gain": f32(4), "kernel": f32(4, 4)}] * LAYERS, f32(2, 4)))
+    assert [op.label for op in run.instances[0]] == ["mul", "dot_general", "tanh"]
+
+
+def note_of_the_run(module, shape_of):
+    (run,) = repeats.fold_repeats(layers_of(module), 1, shape_of=shape_of)
+    return run.note
+
+
+def test_only_a_loose_run_of_unlike_layers_says_that_they_vary():
+    def layer(x, weights, number, is_odd):
+        return x * lax.slice(weights[0], (number,), (number + 1,)) + lax.slice(x, (0,), (1,))
+
+    def shifted(x, weights, number, is_odd):
+        return x * lax.slice(x, (int(is_odd),), (int(is_odd) + 1,))
+
+    arguments = [f32(LAYERS)], f32(4)
+    assert note_of_the_run(traced(stack_of(layer), *arguments), repeats.exact) == ""
+    assert note_of_the_run(traced(stack_of(shifted, odd=None), *arguments), repeats.loose) == ""
+    assert note_of_the_run(traced(stack_of(shifted), *arguments), repeats.loose) == "shapes or constants vary"
 
 
 def test_the_types_in_a_closed_fusion_count():
