@@ -22,7 +22,7 @@ from graphtool.ir.types import size_of
 from graphtool.program.flow import INPUT, OUTPUT, Flow, Op
 from graphtool.program.inline import inline
 from graphtool.program.program import Program
-from graphtool.support.reachability import components
+from graphtool.support.reachability import components, reachable
 
 # An op with more neighbours than this is not placed by them.
 _MAX_NEIGHBOURS = 64
@@ -43,13 +43,13 @@ class _Between(NamedTuple):
 
 def has_unrecorded_work(compiled: Module) -> bool:
     """Whether an op that computes has no record, in a module whose other ops have."""
-    names, found = [compiled.entry], set()
-    for name in names:
-        for node in compiled.computations[name].nodes:
-            names += [call.computation for call in node.calls if call.role in _RUNS_ITS_OPS]
-            if node.origin.stack or _computes(node):
-                found.add(bool(node.origin.stack))
-    return len(found) == 2
+
+    def callees(name: str) -> list[str]:
+        nodes = compiled.computations[name].nodes
+        return [call.computation for node in nodes for call in node.calls if call.role in _RUNS_ITS_OPS]
+
+    nodes = [node for name in reachable([compiled.entry], callees) for node in compiled.computations[name].nodes]
+    return any(node.origin.stack for node in nodes) and any(not node.origin.stack and _computes(node) for node in nodes)
 
 
 def with_origins_of_rewrites(compiled: Module, lowered: Module) -> Module:

@@ -93,7 +93,9 @@ def _users(stack: tuple[Frame, ...]) -> tuple[Frame, ...]:
 
 def _without_overlap(stack: tuple[Frame, ...], outer: tuple[Frame, ...]) -> tuple[Frame, ...]:
     """Lowering appends some or all of the caller's frames to a callee's, at times twice."""
-    for start, frame in enumerate(stack if outer else ()):
+    if not outer:
+        return stack
+    for start, frame in enumerate(stack):
         if frame == outer[0] and stack[start:] == outer[: len(stack) - start]:
             return _without_overlap(stack[:start], outer)
     return stack

@@ -86,7 +86,9 @@ class ValueRecorder(_DivergenceWatcher):
             results[0].parting = _PartingMark(
                 False, next(self._order), Parting((self._spot(step, moment), None), swapped)
             )
-        for which, result in enumerate(results if step in self._numbers else ()):
+        if step not in self._numbers:
+            return
+        for which, result in enumerate(results):
             key = self._numbers[step], which, moment.trips, moment.device
             self.recording.values[key] = _sample(result, moment), result.parting
             result.parting = None
