@@ -85,6 +85,8 @@ def _is_random(op: Op) -> bool:
 
 def handed_back(flow: Flow, inputs: Collection[Op]) -> dict[Op, Op]:
     """For each result that is one of the `inputs` changed in place, by no product and with its size, that input."""
+    if not inputs:
+        return {}
     origins = {op: op for op in inputs}
     for op in flow.ops:
         if op.kind == Kind.CONTRACTION or origins.keys().isdisjoint(op.sources):

@@ -84,7 +84,8 @@ class Estimate:
                 break
             which, highest = highest.inside[position]
             invocation = invocation.enter(at.node, at.node.calls[which])
-        return Peak(self.bytes, False, at, sorted(live, key=lambda held: -held.bytes))
+        unknown = sum(each.bytes for each in live if not each.is_shard_known)
+        return Peak(self.bytes, False, at, sorted(live, key=lambda held: -held.bytes), unknown)
 
     def timeline(self) -> Timeline:
         timeline = Timeline([], [])

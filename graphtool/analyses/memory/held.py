@@ -35,10 +35,8 @@ class Peak(NamedTuple):
     at: Instance | None
     live: list[LiveArray]
     """The largest first. The compiler reserves more than these add up to, where the gaps between them fit nothing."""
-
-    @property
-    def unknown_bytes(self) -> int:
-        return sum(each.bytes for each in self.live if not each.is_shard_known)
+    unknown_bytes: int = 0
+    """Of the live arrays whose sharding is not known."""
 
     @property
     def is_a_bound(self) -> bool:

@@ -72,6 +72,8 @@ class Stream:
 
     def _shown(self, outputs: Sequence[Op], active: set[Op]) -> set[Op]:
         made = {op for op in outputs if op in active}
+        if len(made) < 2:
+            return made
         return made - self.weights.inputs.new_state or made
 
     def _rewire(
