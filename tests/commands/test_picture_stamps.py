@@ -32,7 +32,7 @@ def store(format_, edit=lambda stamp: stamp):
 
 
 def verdict(format_, function=jnp.sin, **options):
-    return judge("picture", format_, export_of(function), render_options(options), (), None)
+    return judge("picture", format_, export_of(function), render_options(options), ())
 
 
 def restyled(stamp):
