@@ -58,7 +58,7 @@ def test_a_name_cannot_reach_the_terminal():
 @pytest.mark.slow
 def test_check_compares_the_text(folder):
     source = "def layer(w, x):\n    return x @ w\ndef f(w, x):\n    return layer(w, x)\n"
-    settings = 'target = "model:f"\nshape = ["f32[8,3]", "f32[4,8]"]\noutputs = ["f.summary"]'
+    settings = 'target = "model:f"\nshape = ["f32[8,3]", "f32[4,8]"]\nweights = ["w"]\noutputs = ["f.summary"]'
     write("model.py", source)
     write("graphtool.toml", settings, header="[targets.f]\n")
     run("check", "--update")
