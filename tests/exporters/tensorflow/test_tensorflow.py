@@ -287,16 +287,16 @@ EDITABLE = """
 @pytest.mark.parametrize(
     "old, new, stage",
     [
-        ("tf.sin", "tf.cos", "jaxpr"),
-        ("< 7", "< 7.000001", "jaxpr"),
-        ("assign_add", "assign_sub", "jaxpr"),
-        ("function\n    def f", "function(jit_compile=True)\n    def f", "jaxpr"),
-        ("function\n    def inner", "function(jit_compile=True)\n    def inner", "jaxpr"),
-        ("keepdims=False", "keepdims=True", "jaxpr"),
+        ("tf.sin", "tf.cos", ""),
+        ("< 7", "< 7.000001", ""),
+        ("assign_add", "assign_sub", ""),
+        ("function\n    def f", "function(jit_compile=True)\n    def f", ""),
+        ("function\n    def inner", "function(jit_compile=True)\n    def inner", ""),
+        ("keepdims=False", "keepdims=True", ""),
         *(
             (f"np.arange({size}, ", f"np.r_[:150, 0, 151:{size}].astype(", stage)
             for size in (500, 300)
-            for stage in ("jaxpr", "hlo")
+            for stage in ("", "hlo")
         ),
     ],
 )
