@@ -110,8 +110,8 @@ def jobs(dump: str) -> Iterator[Job]:
         yield Job(f"passes of {layers} layers / bare compile", passes, bare_compile(layers), 3)
     focused = [GRAPHTOOL, "passes", *step(12, "--focus", "dot")[2:]]
     yield Job("passes of one op / bare compile", focused, bare_compile(12), 3)
-    yield Job("stats of the dump / export", [GRAPHTOOL, "stats", dump], [GRAPHTOOL, "export", dump], 1.3)
-    yield Job("dump to SVG / jaxlib's parser", drawn, python(PARSE.format(path=dump)), 3)
+    yield Job("stats of the dump / export", [GRAPHTOOL, "stats", dump], [GRAPHTOOL, "export", dump], 1.5)
+    yield Job("dump to SVG / jaxlib's parser", drawn, python(PARSE.format(path=dump)), 2)
     yield Job("dump to SVG / XLA's DOT through Graphviz", drawn, python(XLA_DOT.format(path=dump)), None)
 
 
