@@ -84,8 +84,7 @@ def _module_of(program: Program, place: Place) -> str:
     """An op of another computation than the entry may run in several."""
     if not program.has_modules or place.computation != program.module.entry:
         return ""
-    op = program.graph.op(Instance(program.main, program.node(place)))
-    return program.modules.name(call) if op and (call := program.modules.module_of(op)) else ""
+    return program.graph.recorded_module_name(Instance(program.main, program.node(place))) or ""
 
 
 def _typed(program: Program, place: Place, operand: Operand) -> str:

@@ -44,9 +44,13 @@ class InlinedGraph(Flow):
 
     def module_name(self, instance: Instance) -> str:
         """As the table of modules gives it, or else its scope. Empty outside any."""
+        name = self.recorded_module_name(instance)
+        return "/".join(instance.scope) if name is None else name
+
+    def recorded_module_name(self, instance: Instance) -> str | None:
         if self.start.program.has_modules and (op := self.op(instance)) and (call := self.modules.module_of(op)):
             return self.modules.name(call)
-        return "/".join(instance.scope)
+        return None
 
     def op(self, instance: Instance) -> Op | None:
         """A fusion or a call stands for the op that makes its first result, and a tuple for its first element."""
