@@ -70,8 +70,9 @@ class Costs(Measure[Cost]):
 
     def _of_part(self, usage: Usage, node: Node, which: int) -> Cost:
         """XLA gives each reduction its own copy of a reducer of one op."""
-        callee = self.program.module.computations[node.calls[which].computation]
-        only = callee.nodes[0] if len(callee.nodes) == 1 else None
+        call = node.calls[which]
+        callee = self.program.module.computations[call.computation]
+        only = callee.nodes[0] if call.role == "reducer" and len(callee.nodes) == 1 else None
         if not only or only.calls or not only.results or callee.outputs != (only.results[0].name,):
             return self.total(usage.callees[node.name][which])
         key = only.op, only.attributes, *[each.type for each in (*callee.parameters, *only.results)]
